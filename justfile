@@ -1,0 +1,23 @@
+run := "uv run --group test"
+
+# List the recipes
+default:
+    @just --list
+
+# Run the tests, after installing what they need
+test *args: agents
+    {{run}} pytest -n 3 {{args}}
+
+# Style, types and import rules
+lint:
+    {{run}} ruff check .
+    {{run}} ruff format --check .
+    {{run}} mypy
+    {{run}} lint-imports
+
+# Install the pinned agent programs that the tests drive
+agents:
+    @if command -v npm >/dev/null; then \
+        npm install --prefix .agents --no-audit --no-fund --prefer-offline --save-exact --loglevel error \
+            @anthropic-ai/claude-code@2.1.358 opencode-ai@1.19.5; \
+    else echo "npm is missing: tests of the real agents will be skipped"; fi
