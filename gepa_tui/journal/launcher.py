@@ -1,0 +1,71 @@
+"""Starts a run's worker: an ordinary subprocess, in a session of its own so that it outlives the terminal."""
+
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import msgspec
+
+from gepa_tui.errors import InputError
+from gepa_tui.journal.events import WorkerLaunched
+from gepa_tui.journal.folder import RunFolder
+from gepa_tui.journal.reader import JournalReader
+from gepa_tui.journal.records import Launch
+from gepa_tui.journal.writer import JournalWriter
+
+
+def start(launch: Launch, run_dir: Path | None = None, *, attended: bool) -> RunFolder:
+    """Begin a new run. An `attended` one pauses on a fault and waits for the user, where another would fail."""
+    folder = RunFolder(run_dir) if run_dir else RunFolder.new(Path(launch.target).stem)
+    if folder.journal.exists():
+        with JournalReader(folder) as journal:
+            if journal.view().started:
+                raise InputError(f"{folder.path} already holds a run. Go on with it: gepa-tui resume {folder.path}")
+    folder.create()
+    _spawn(folder, launch, attended)
+    return folder
+
+
+def resume(folder: RunFolder, overrides: list[str] | None = None, *, attended: bool) -> None:
+    """Start the worker again. It runs the task's code, so only a user's own request may lead here."""
+    launch = read_launch(folder)
+    _spawn(folder, msgspec.structs.replace(launch, overrides=launch.overrides + (overrides or [])), attended)
+
+
+def read_launch(folder: RunFolder) -> Launch:
+    if not folder.launch.exists():
+        raise InputError(f"{folder.path.name} was started from Python. Call it again with the same run_dir to go on.")
+    try:
+        return msgspec.json.decode(folder.launch.read_bytes(), type=Launch)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{folder.launch} is damaged: {error}.") from error
+
+
+def _spawn(folder: RunFolder, launch: Launch, attended: bool) -> None:
+    # The worker inherits the lock, so there is no moment at which the run looks dead or can be claimed twice.
+    lock = folder.claim()
+    assert lock.descriptor is not None
+    try:
+        with JournalWriter(folder) as journal:
+            journal.append(WorkerLaunched())
+            journal.commit()
+        # -P keeps the current folder off the import path, where a user's file could shadow one of our imports.
+        command = [sys.executable, "-P", "-m", "gepa_tui.cli.worker", str(folder.path), str(lock.descriptor)]
+        worker = subprocess.Popen(
+            [*command, "attended" if attended else "unattended"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[lock.descriptor],
+            start_new_session=True,
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:replace"},
+        )
+    finally:
+        lock.release()
+    # The worker saves the launch once it has accepted it, so a mistyped override does not spoil later resumes.
+    threading.Thread(target=worker.wait, daemon=True).start()
+    assert worker.stdin
+    with worker.stdin:
+        worker.stdin.write(msgspec.json.encode(launch))

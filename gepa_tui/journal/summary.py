@@ -1,0 +1,106 @@
+"""A run in brief: the JSON of `show --json`, and the lines of `show`."""
+
+from typing import Any
+
+import msgspec
+
+from gepa_tui import display
+from gepa_tui.journal.entities import Candidate
+from gepa_tui.journal.verdict import held_out
+from gepa_tui.journal.view import RunView
+
+
+def cost_text(view: RunView) -> str:
+    meter = view.meter
+    if view.cost_usd is None:
+        return f"unknown (at least {display.dollars(meter.usd)})" if meter.usd else "unknown"
+    remarks = ["reflection only"] if view.cost_is_reflection_only else []
+    if meter.estimated_usd:
+        remarks.append(f"{display.dollars(meter.estimated_usd)} estimated")
+    return display.dollars(view.cost_usd) + (f" ({', '.join(remarks)})" if remarks else "")
+
+
+def summary_lines(view: RunView) -> list[str]:
+    name, limit = view.started.name if view.started else "run", view.settings.metric_calls
+    lines = [f"{name}: {view.status}" + (f". {view.stop_reason}" if view.stop_reason else "")]
+    lines.append(
+        f"{view.meter.calls}{f'/{limit}' if limit else ''} metric calls, {view.proposal_count} proposals,"
+        f" {len(view.candidates)} candidates, {display.duration(view.meter.seconds)}, cost {cost_text(view)}"
+    )
+    for reflector in view.reflectors:
+        tally = view.tallies[reflector.label]
+        billing = f", billed to a {reflector.billing}" if reflector.billing in ("key", "subscription") else ""
+        accepted = f"{tally.accepted}/{tally.proposals} proposals kept"
+        lines.append(f"Reflector {reflector.label}: {accepted}, cost {display.dollars(tally.cost_usd)}{billing}")
+    if view.best:
+        best, seed = (display.score(view.val_score(each)) for each in (view.best, view.candidates[0]))
+        lines.append(f"Best on validation: c{view.best.index} scores {best}; the seed scores {seed}.")
+    if verdict := held_out(view):
+        lines.append(str(verdict))
+    return [display.sanitise(line) for line in lines]
+
+
+def _candidate(view: RunView, candidate: Candidate) -> dict[str, Any]:
+    return {
+        "index": candidate.index,
+        "parents": candidate.parents,
+        "components": candidate.components,
+        "val_score": view.val_score(candidate),
+        "session": candidate.session,
+        "proposal": candidate.proposal.id,
+        "excluded": candidate.excluded,
+    }
+
+
+def summary_json(view: RunView) -> dict[str, Any]:
+    verdict = held_out(view)
+    return {
+        "name": view.started and view.started.name,
+        "status": view.status,
+        "stop_reason": view.stop_reason,
+        "worker_pid": view.worker.pid if view.worker and view.worker_is_live and not view.launching else None,
+        "metric_calls": view.meter.calls,
+        "interrupted_calls": view.meter.interrupted_calls,
+        "cost_usd": view.cost_usd,
+        "estimated_usd": view.meter.estimated_usd,
+        "cost_is_reflection_only": view.cost_is_reflection_only,
+        "tokens": view.meter.tokens,
+        "seconds": view.meter.seconds,
+        "settings": msgspec.structs.asdict(view.settings),
+        "best": view.best and _candidate(view, view.best),
+        "held_out": verdict and msgspec.to_builtins(verdict),
+        "candidates": [_candidate(view, candidate) for candidate in view.candidates],
+        "proposals": [
+            {
+                "id": proposal.id,
+                "kind": proposal.kind,
+                "by": proposal.by,
+                "parent": proposal.parent,
+                "sources": proposal.sources,
+                "session": proposal.session,
+                "outcome": proposal.outcome,
+                "reason": proposal.reason,
+                "candidate": proposal.candidate,
+                "copied": proposal.copied,
+            }
+            for proposal in view.proposals.values()
+            if proposal.kind != "seed"
+        ],
+        "sessions": [
+            {
+                "id": entry.id,
+                "parent": entry.opened.parent,
+                "origin": entry.opened.origin,
+                "by": entry.opened.by,
+                "harness": entry.opened.harness,
+                "turns": entry.turn_count,
+                "cost_usd": entry.cost_usd,
+            }
+            for entry in view.sessions.values()
+        ],
+        "reflectors": [
+            msgspec.structs.asdict(reflector) | msgspec.to_builtins(view.tallies[reflector.label])
+            for reflector in view.reflectors
+        ],
+        "warnings": [notice.text for _, notice in view.notices if notice.level == "warning"],
+    }
