@@ -37,6 +37,13 @@ def as_messages(turns: Sequence[Turn]) -> list[dict[str, Any]]:
     ]
 
 
+def request_messages(system_prompt: str | None, history: Sequence[Turn], content: Content) -> list[dict[str, Any]]:
+    system = [{"role": "system", "content": system_prompt}] if system_prompt else []
+    # Anthropic refuses a conversation that holds an empty message.
+    spoken = [{**message, "content": message["content"] or "(empty)"} for message in as_messages(history)]
+    return [*system, *spoken, {"role": "user", "content": content}]
+
+
 class Conversation:
     """The session behind every built-in type: a harness and a tuple of turns, so a fork is free and final."""
 

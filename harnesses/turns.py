@@ -15,6 +15,14 @@ def text_of(content: Content) -> str:
     return "\n".join(part["text"] if part.get("type") == "text" else "[image]" for part in content)
 
 
+def parts_of(content: Content) -> list[dict[str, Any]]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def estimate_tokens(content: Content) -> int:
+    return 1 + len(text_of(content)) // 4
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """What one turn used, over all its model requests. `input_tokens` includes `cached_tokens`."""
