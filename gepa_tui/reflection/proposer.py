@@ -61,6 +61,8 @@ class Draft:
 
 class Proposer(ABC):
     can_fold: bool = False
+    takes_notes: bool = False
+    """Whether a `<note>` in a reply is safe to ask for: another parser would take it for part of the text."""
 
     @abstractmethod
     async def propose(self, reflection: Reflection) -> Draft:
