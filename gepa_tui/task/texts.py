@@ -1,0 +1,65 @@
+"""Text files as people save them."""
+
+import codecs
+from dataclasses import dataclass
+from pathlib import Path
+
+from gepa_tui.errors import InputError
+
+MEGABYTE = 1_000_000
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"),
+)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    exact: str
+    encoding: str
+
+    @property
+    def text(self) -> str:
+        return with_plain_newlines(self.exact)
+
+    @property
+    def is_guessed(self) -> bool:
+        """Unicode proves itself, while one Windows code page can pass for another."""
+        return not self.encoding.startswith("utf")
+
+    def encode(self, text: str) -> bytes:
+        """`text` as this file would have it: the same encoding and line endings."""
+        newline = "\r\n" if "\r\n" in self.exact else "\r" if "\r" in self.exact and "\n" not in self.exact else "\n"
+        return with_plain_newlines(text).replace("\n", newline).encode(self.encoding)
+
+
+def with_plain_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a file.")
+        if (size := path.stat().st_size) > limit:
+            raise InputError(f"{path} has {size / MEGABYTE:,.1f} MB, and the limit is {limit // MEGABYTE} MB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def decode(data: bytes, name: str, encoding: str | None = None) -> TextFile:
+    import chardet
+
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)["encoding"]
+    encoding = "utf-8" if encoding == "ascii" else encoding  # A proposal may well bring other letters.
+    if encoding is None:
+        raise InputError(f"{name} is not a text file.")
+    try:
+        return TextFile(data.decode(encoding), codecs.lookup(encoding).name)
+    except (UnicodeDecodeError, LookupError) as error:
+        raise InputError(f"Cannot read {name} as {encoding} ({error}). Save it as UTF-8.") from error
+
+
+def read_text(path: Path, limit: int = 2 * MEGABYTE, encoding: str | None = None) -> TextFile:
+    return decode(read_bytes(path, limit), str(path), encoding)
