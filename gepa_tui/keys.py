@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Callable
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|AUTH|CUSTOM_HEADERS)$", re.IGNORECASE)
 # A shorter value, such as "dummy" or "ollama", is also an ordinary word, and masking it would change a candidate.
 _SHORTEST_SECRET = 12
 
 _secrets: tuple[bytes, ...] = ()
+_listeners: list[Callable[[bytes], object]] = []
 
 
 def is_secret_name(name: str) -> bool:
@@ -20,7 +22,15 @@ def remember(*values: str) -> None:
     from_environment = [value for name, value in os.environ.items() if is_secret_name(name) and value[:1] != "/"]
     found = {os.fsencode(value.strip()) for value in (*values, *from_environment)}
     known = {secret for secret in found if len(secret) >= _SHORTEST_SECRET}.union(_secrets)
+    for secret in known.difference(_secrets):
+        for listener in _listeners:
+            listener(secret)
     _secrets = tuple(sorted(known, key=len, reverse=True))
+
+
+def share_with(listener: Callable[[bytes], object]) -> None:
+    """Pass on each key that is found from now on, for another process to mask."""
+    _listeners.append(listener)
 
 
 def mask_bytes(data: bytes) -> bytes:
@@ -28,6 +38,13 @@ def mask_bytes(data: bytes) -> bytes:
     for secret in _secrets:
         data = data.replace(secret, b"*" * len(secret))
     return data
+
+
+def unfinished(text: str) -> int:
+    """How many characters at the end of a stream could be the start of a key."""
+    tail = text[-400:].encode(errors="replace")
+    starts = (size for secret in _secrets for size in range(1, len(secret)) if tail.endswith(secret[:size]))
+    return max(starts, default=0)
 
 
 def mask(text: str) -> str:

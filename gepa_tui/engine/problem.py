@@ -28,6 +28,8 @@ class Search:
 
     rng: random.Random = field(default_factory=lambda: random.Random(0))
     """Shared by the selector, the sampler and merge, as it is in gepa."""
+    seed: int = 0
+    """Of the `random` session strategy, which must not draw on `rng`."""
     candidate_selector: Any = "pareto"
     """An object, or pareto, current_best, epsilon_greedy or top_k_pareto."""
     batch_sampler: Any = None

@@ -32,6 +32,9 @@ class Trial:
     def is_open(self) -> bool:
         return self.proposal.outcome is None
 
+    def changes(self, texts: dict[str, str]) -> dict[str, str]:
+        return {name: text for name, text in texts.items() if text != self.parent[name]}
+
     def for_gepa(self, failure_score: float) -> CandidateProposal[Any]:
         """As acceptance criteria and selection strategies expect it."""
         before, after = summarise(self.before, failure_score), summarise(self.after, failure_score)

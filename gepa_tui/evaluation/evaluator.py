@@ -52,6 +52,8 @@ class Evaluator(ABC):
     """How many `run` calls may be under way at once."""
     grouped: bool = False
     """Whether `run` gets all the jobs that are waiting, instead of one."""
+    one_batch_at_a_time: bool = False
+    """Limits a group to one `Job.batch`, so that each batch is journalled as soon as it ends."""
     worst_calls: int = 1
     """The most metric calls that one job can make."""
     refunds_outages: bool = False

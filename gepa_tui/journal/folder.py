@@ -91,7 +91,7 @@ class RunFolder:
         return matches[0]
 
     def create(self) -> None:
-        """A folder that already holds other files is the user's, so it is neither closed to others nor ignored whole."""
+        """A folder that already holds other files is the user's: only our own files in it are private and ignored."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         ours = (self.journal, self.launch, self.log, self.note, self.best, self.workspace, self.agents)
         if not any(self.path.iterdir()):

@@ -1,6 +1,7 @@
 """Starts a run's worker: an ordinary subprocess, in a session of its own so that it outlives the terminal."""
 
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -9,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from gepa_tui.errors import InputError
+from gepa_tui.files import write_text
 from gepa_tui.journal.events import WorkerLaunched
 from gepa_tui.journal.folder import RunFolder
 from gepa_tui.journal.reader import JournalReader
@@ -24,14 +26,31 @@ def start(launch: Launch, run_dir: Path | None = None, *, attended: bool) -> Run
             if journal.view().started:
                 raise InputError(f"{folder.path} already holds a run. Go on with it: gepa-tui resume {folder.path}")
     folder.create()
-    _spawn(folder, launch, attended)
+    _spawn(folder, launch, attended, is_new=True)
     return folder
 
 
-def resume(folder: RunFolder, overrides: list[str] | None = None, *, attended: bool) -> None:
+def resume(
+    folder: RunFolder, overrides: list[str] | None = None, reflector: str | None = None, *, attended: bool
+) -> None:
     """Start the worker again. It runs the task's code, so only a user's own request may lead here."""
     launch = read_launch(folder)
-    _spawn(folder, msgspec.structs.replace(launch, overrides=launch.overrides + (overrides or [])), attended)
+    overrides, reflector = launch.overrides + (overrides or []), reflector or launch.reflector
+    _spawn(folder, msgspec.structs.replace(launch, overrides=overrides, reflector=reflector), attended)
+
+
+def save(folder: RunFolder, launch: Launch) -> None:
+    """The worker calls this once it has accepted a launch, so that a mistyped override spoils no later resume."""
+    write_text(folder.launch, msgspec.json.encode(launch).decode())
+
+
+def discard_if_refused(folder: RunFolder) -> None:
+    """Remove a new run that never began, unless its log has something to say about why."""
+    if folder.journal.exists() and not folder.is_live() and not (folder.log.exists() and folder.log.stat().st_size):
+        with JournalReader(folder) as journal:
+            view = journal.view()
+        if view.refusal and not view.started:
+            shutil.rmtree(folder.path)
 
 
 def read_launch(folder: RunFolder) -> Launch:
@@ -43,7 +62,7 @@ def read_launch(folder: RunFolder) -> Launch:
         raise InputError(f"{folder.launch} is damaged: {error}.") from error
 
 
-def _spawn(folder: RunFolder, launch: Launch, attended: bool) -> None:
+def _spawn(folder: RunFolder, launch: Launch, attended: bool, is_new: bool = False) -> None:
     # The worker inherits the lock, so there is no moment at which the run looks dead or can be claimed twice.
     lock = folder.claim()
     assert lock.descriptor is not None
@@ -51,6 +70,8 @@ def _spawn(folder: RunFolder, launch: Launch, attended: bool) -> None:
         with JournalWriter(folder) as journal:
             journal.append(WorkerLaunched())
             journal.commit()
+        if is_new:
+            save(folder, launch)
         # -P keeps the current folder off the import path, where a user's file could shadow one of our imports.
         command = [sys.executable, "-P", "-m", "gepa_tui.cli.worker", str(folder.path), str(lock.descriptor)]
         worker = subprocess.Popen(
@@ -64,7 +85,6 @@ def _spawn(folder: RunFolder, launch: Launch, attended: bool) -> None:
         )
     finally:
         lock.release()
-    # The worker saves the launch once it has accepted it, so a mistyped override does not spoil later resumes.
     threading.Thread(target=worker.wait, daemon=True).start()
     assert worker.stdin
     with worker.stdin:

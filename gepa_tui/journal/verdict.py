@@ -59,7 +59,9 @@ class HeldOut:
         if self.candidate == 0:
             return f"Held-out: the seed scores {seed} (n={n}), and no candidate beat it."
         change = f"{display.score(self.difference.mean, '+')}, 95% CI {self.difference.bounds('+')}, n={n}"
-        return f"Held-out: seed {seed}, best {best} ({change}){': within noise' if self.within_noise else ''}."
+        looks_clear = self.difference.margin is not None and abs(self.difference.mean) > self.difference.margin
+        noise = ": within noise, as too few examples differ" if looks_clear else ": within noise"
+        return f"Held-out: seed {seed}, best {best} ({change}){noise if self.within_noise else ''}."
 
 
 def held_out(view: RunView) -> HeldOut | None:

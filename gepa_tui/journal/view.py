@@ -59,7 +59,7 @@ class RunView:
             case "running":
                 return None
             case "paused":
-                return self.pause and self.pause.reason
+                return self.pause.reason if self.pause else None
             case "crashed":
                 return "The worker died. Its finished work is saved."
         return self.ended.reason if self.ended else self.refusal

@@ -33,6 +33,10 @@ class JournalWriter(JournalReader):
     def _write(self, statement: str, *parameters: object) -> None:
         self._pending.append((statement, parameters))
 
+    @property
+    def has_pending(self) -> bool:
+        return bool(self._pending)
+
     def commit(self) -> None:
         """After a failure, such as a full disk, the same writes can be committed again."""
         with self._database:

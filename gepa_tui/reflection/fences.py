@@ -24,7 +24,9 @@ class Split:
 def split(reply: str, current: str = "") -> Split:
     """Part the outermost blocks from the prose around them. `current` is the text that the reply rewrites."""
     lines = reply.split("\n")
-    blocks, prose, at = [], [], 0
+    blocks: list[str] = []
+    prose: list[str] = []
+    at = 0
     while at < len(lines):
         opening = _OPENING.fullmatch(lines[at])
         lead, ticks, rest = opening.groups() if opening else ("", "", "")

@@ -56,6 +56,9 @@ class SessionManager:
         if accepted and candidate_idx is not None:
             self._store[candidate_idx] = SessionRecord(session, val_score)
 
+    def record(self, candidate_idx: int | str) -> SessionRecord | None:
+        return self._store.get(candidate_idx)
+
     def forget(self, candidate_idx: int | str) -> None:
         self._store.pop(candidate_idx, None)
 

@@ -1,0 +1,3 @@
+from gepa_tui.cli.app import main
+
+main()

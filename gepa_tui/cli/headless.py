@@ -1,0 +1,114 @@
+"""A run as a log: one line for each thing worth knowing."""
+
+import shlex
+import signal
+import sys
+import time
+
+import typer
+
+from gepa_tui import display
+from gepa_tui.journal import events as e
+from gepa_tui.journal.commands import Stop
+from gepa_tui.journal.log import LogTail
+from gepa_tui.journal.reader import JournalReader
+from gepa_tui.journal.summary import summary_lines
+from gepa_tui.journal.view import RunView
+
+_POLL = 0.05
+
+
+def line_for(event: e.Event, view: RunView) -> str | None:
+    match event:
+        case e.RunStarted():
+            return f"{event.name}: {event.train_size} train, {event.val_size} val, {event.test_size} test examples"
+        case e.SettingsChanged():
+            reflectors = event.settings.reflector or ", ".join(each.label for each in event.reflectors) or "its own"
+            settings = event.settings
+            return f"schedule {settings.schedule}, sessions {settings.session_strategy}, reflector {reflectors}"
+        case e.ProposalFinished():
+            proposal = view.proposals[event.id]
+            if proposal.kind == "seed":
+                return f"c0, the seed: {event.reason}"
+            kind = "" if proposal.kind == "mutation" else f" {proposal.kind}"
+            session = f" in {proposal.session}" if proposal.session else ""
+            made = "" if proposal.candidate is None else f" as c{proposal.candidate}"
+            best = " New best." if made and view.best and view.best.proposal is proposal else ""
+            return f"p{event.id}{kind} from c{proposal.parent}{session}: {event.outcome}{made}. {event.reason}{best}"
+        case e.TurnFailed() if event.retry_at:
+            wait = display.duration(max(1.0, event.retry_at - view.updated_at))
+            return f"{event.session}: {display.one_line(event.error, 200)} (trying again in {wait})"
+        case e.Noticed():
+            return f"warning: {event.text}" if event.level == "warning" else event.text
+        case e.Paused():
+            return f"paused: {event.reason}"
+        case e.Continued():
+            return "running again"
+        case e.CommandAnswered():
+            return f"{'steered' if event.accepted else 'refused'}: {event.message}"
+    return None
+
+
+class Follower:
+    """The `owner` started the worker, so Ctrl-C stops the run. For anyone else it only ends the log."""
+
+    def __init__(self, journal: JournalReader, owner: bool, after: int, relays_output: bool) -> None:
+        self._journal, self._owner = journal, owner
+        self._view = journal.view(until=after)
+        self._output = LogTail(journal.folder, from_start=not after) if relays_output else None
+        self._path = shlex.quote(str(journal.folder.path))
+
+    def follow(self) -> RunView:
+        watching = self._journal.folder.watch()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        print(f"Run: {self._path}")
+        try:
+            self._print_until_the_worker_ends()
+        except KeyboardInterrupt:
+            if self._owner:
+                print("\nStopping and saving.")
+                self._journal.submit(Stop())
+                self._print_until_the_worker_ends()
+                self._conclude()
+            raise typer.Exit(130) from None
+        finally:
+            if watching:
+                watching.release()
+        self._conclude()
+        return self._view
+
+    def _print_until_the_worker_ends(self) -> None:
+        view, folder = self._view, self._journal.folder
+        while True:
+            # A worker whose folder was deleted holds a lock that nobody can see, and is about to say so.
+            is_live = folder.is_live() or (not folder.journal.exists() and self._is_yet_to_notice())
+            for seq, at, event in self._journal.events(view.seq):
+                view.apply(event, at)
+                view.seq = seq
+                if line := line_for(event, view):
+                    print(
+                        display.sanitise(
+                            f"[{display.duration(view.meter.seconds):>6} {view.meter.calls:>6} calls] {line}"
+                        )
+                    )
+            if self._output:
+                sys.stdout.write(display.sanitise(display.without_escapes(self._output.read())))
+            view.worker_is_live = is_live
+            if not is_live:
+                return
+            time.sleep(_POLL)
+
+    def _is_yet_to_notice(self) -> bool:
+        return self._view.ended is None and time.time() - self._view.updated_at < 10
+
+    def _conclude(self) -> None:
+        view, folder = self._view, self._journal.folder
+        if view.refusal and self._owner:
+            return
+        print("\n" + "\n".join(summary_lines(view)))
+        if view.status in ("failed", "crashed"):
+            print(f"error: {display.sanitise(view.stop_reason or '')} The log is {folder.log}", file=sys.stderr)
+        if view.best and folder.best.exists():
+            print(f"The best text is in {folder.best}")
+        if view.status != "finished" and folder.launch.exists():
+            print(f"Go on with: gepa-tui resume {self._path}")
