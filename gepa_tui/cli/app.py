@@ -6,7 +6,7 @@ import sys
 import typer
 
 from gepa_tui import display, keys
-from gepa_tui.cli import doctor, running, show, steer
+from gepa_tui.cli import check, doctor, init, running, show, steer
 from gepa_tui.errors import InputError, RunFailed
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -34,6 +34,8 @@ def home(context: typer.Context, version: bool = typer.Option(False, "--version"
 
 
 app.command()(running.demo)
+app.command()(init.init)
+app.command()(check.check)
 app.command()(running.run)
 app.command("open")(running.open_run)
 app.command()(running.resume)
