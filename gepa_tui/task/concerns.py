@@ -18,6 +18,8 @@ def concerns(task: Task, seed: dict[str, str], dataset: Dataset | None) -> Itera
             yield f"candidate.{name} is already longer than reflection.max_chars, so proposals must shorten it."
     if task.search.schedule == "pipeline" and (task.search.sampling or task.search.selection):
         yield 'search.sampling and search.selection count only under schedule = "rounds".'
+    if task.evaluator.command and f"{task.folder}/" in str(task.evaluator.command):
+        yield "evaluator.command has the full path of this folder. That leads to your own files, not to the candidate."
     if dataset:
         yield from dataset.warnings
         yield from _about_the_budget(task, dataset)

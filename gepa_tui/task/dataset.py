@@ -31,6 +31,10 @@ class Dataset:
     def examples(self) -> list[Example]:
         return [example for split in self.splits.values() for example in split]
 
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for example in self.examples for column in example.row))
+
     def rows(self, split: str) -> list[Row]:
         return [example.row for example in self.splits.get(split, ())]
 

@@ -7,22 +7,22 @@ from gepa_tui.evaluation.adapters import AdapterEvaluator
 from gepa_tui.evaluation.batches import BatchEvaluator
 from gepa_tui.evaluation.evaluator import Evaluator
 from gepa_tui.evaluation.functions import FunctionEvaluator
+from gepa_tui.task.command_evaluator import CommandEvaluator
 from gepa_tui.task.dataset import Dataset
 from gepa_tui.task.metrics import prepare_metric
 from gepa_tui.task.model_evaluator import Judge, ModelEvaluator
-from gepa_tui.task.schema import Evaluation, ModelSettings, Task
+from gepa_tui.task.schema import Task
 from gepa_tui.task.sources import Source
 from gepa_tui.task.usercode import UserCode
 from harnesses.lm import LiteLLM
-
-TIMEOUT = 120.0
-"""For a model or a command. The user's Python has no timeout unless the task gives one."""
 
 
 def build_evaluator(task: Task, dataset: Dataset | None, sources: dict[str, Source], code: UserCode) -> Evaluator:
     settings, kind = task.evaluator, task.evaluator.kind
     if kind == "model":
         return _model_evaluator(task, dataset)
+    if kind == "command":
+        return CommandEvaluator(task, sources, dataset.columns if dataset else [])
     target = code.load(f"evaluator.{kind}", getattr(settings, kind))
     options: dict[str, Any] = {"timeout": settings.timeout, "minimise": settings.minimise}
     if kind == "adapter":
@@ -38,17 +38,6 @@ def build_evaluator(task: Task, dataset: Dataset | None, sources: dict[str, Sour
 def _model_evaluator(task: Task, dataset: Dataset | None) -> ModelEvaluator:
     settings = task.evaluator
     inputs, answer = (dataset.inputs, dataset.answer) if dataset else ([], None)
-    judge = Judge(_model(judge_settings(settings), settings), settings.rubric) if settings.rubric else None
-    marker = judge or prepare_metric(task, dataset)
-    return ModelEvaluator(_model(settings, settings), marker, inputs, answer, settings.lanes)
-
-
-def judge_settings(settings: Evaluation) -> ModelSettings:
-    """A judge that names no model is the task's own model."""
-    judge = settings.judge or ModelSettings()
-    return judge if judge.model else ModelSettings(model=settings.model, **settings.options | judge.options)
-
-
-def _model(settings: ModelSettings, evaluation: Evaluation) -> LiteLLM:
-    assert settings.model
-    return LiteLLM(settings.model, timeout=evaluation.timeout or TIMEOUT, **settings.options)
+    models = [LiteLLM(str(each.model), timeout=settings.time_limit, **each.options) for each in settings.models]
+    marker = Judge(models[1], settings.rubric) if settings.rubric else prepare_metric(task, dataset)
+    return ModelEvaluator(models[0], marker, inputs, answer, settings.lanes)

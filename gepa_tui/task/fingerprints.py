@@ -1,15 +1,21 @@
-"""Digests of what scores depend on. Saving a file another way, or changing workers, timeouts or budget, alters none."""
+"""Digests of what scores depend on. A mere re-save alters none, and nor do workers, timeouts or the budget."""
 
 import ast
 import contextlib
+import hashlib
+import os
 from pathlib import Path
 from typing import Any
 
+from gepa_tui.errors import InputError
 from gepa_tui.evaluation.digests import digest
+from gepa_tui.evaluation.evaluator import Evaluator
 from gepa_tui.task.columns import as_text, plain
+from gepa_tui.task.command_evaluator import CommandEvaluator
 from gepa_tui.task.dataset import Dataset
 from gepa_tui.task.schema import Task
-from gepa_tui.task.texts import read_text
+from gepa_tui.task.sources import Source
+from gepa_tui.task.texts import decode, read_text
 from gepa_tui.task.usercode import UserCode
 
 _NO_PART_IN_SCORES = {"workers", "timeout", "executor", "price", "api_base", "pass_env"}
@@ -26,7 +32,7 @@ def fingerprint(task: Task, seed: dict[str, str], dataset: Dataset | None, evalu
 
 
 def _content(dataset: Dataset) -> Any:
-    names = {column: plain(column) for row, _ in dataset.examples for column in row}
+    names = {column: plain(column) for column in dataset.columns}
     rows = {
         split: [{names[column]: as_text(value) for column, value in row.items()} for row, _ in examples]
         for split, examples in dataset.splits.items()
@@ -34,16 +40,35 @@ def _content(dataset: Dataset) -> Any:
     return [rows, list(map(plain, dataset.inputs)), plain(dataset.answer or "")]
 
 
-def python_meaning(task: Task, code: UserCode) -> str | None:
-    """Of the file that holds a Python evaluator. What it imports is not followed."""
-    kind = task.evaluator.kind
-    if kind not in ("python", "batch", "adapter"):
+def evaluator_code(task: Task, evaluator: Evaluator, sources: dict[str, Source], code: UserCode) -> Any:
+    """The files that do the scoring. What they import is not followed."""
+    if isinstance(evaluator, CommandEvaluator):
+        surroundings = {name: _meaning("", source.before + source.after) for name, source in sources.items()}
+        return [surroundings, _command_files(task, evaluator)]
+    if (kind := task.evaluator.kind) == "model":
         return None
-    file = code.module(f"evaluator.{kind}", getattr(task.evaluator, kind)).__file__
-    return meaning(file, read_text(Path(file)).text) if file and file.endswith(".py") else None
+    file = code.module(f"evaluator.{kind}", getattr(task.evaluator, kind)).__file__ or ""
+    return _meaning(file, read_text(Path(file)).text) if file.endswith(".py") else None
 
 
-def meaning(name: str, text: str) -> str:
+def _command_files(task: Task, evaluator: CommandEvaluator) -> dict[str, str]:
+    """Of a whole folder, only what the command names counts, so that a new note or report does not block a resume."""
+    named = {os.path.normpath(task.folder / word) for word in evaluator.invocation.written}
+    return {
+        os.path.relpath(path, task.folder): _meaning(path.name, _as_text(file.content))
+        for path, file in evaluator.snapshot.files.items()
+        if task.evaluator.files is not None or str(path) in named
+    }
+
+
+def _as_text(content: bytes) -> str:
+    try:
+        return decode(content, "").text
+    except InputError:
+        return hashlib.sha256(content).hexdigest()
+
+
+def _meaning(name: str, text: str) -> str:
     """Without the comments and layout of Python, and without the trailing space of other text."""
     if name.endswith(".py"):
         with contextlib.suppress(SyntaxError, ValueError, RecursionError):

@@ -6,6 +6,8 @@ from typing import Any
 
 from gepa_tui.task.columns import PLACEHOLDER, as_text, find_column, placeholders
 
+USUAL_REPLY_TOKENS = 300
+
 
 def inputs_text(example: Mapping[str, Any], inputs: Sequence[str]) -> str:
     if len(inputs) == 1:

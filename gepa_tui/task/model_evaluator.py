@@ -12,14 +12,14 @@ from gepa_tui.evaluation.evaluator import Job, Rollout
 from gepa_tui.evaluation.scoring import Conventions, ScoringEvaluator
 from gepa_tui.evaluation.threads import Threads
 from gepa_tui.task.columns import as_text
+from gepa_tui.task.forecast import total
 from gepa_tui.task.judge import judge_messages, read_verdict
-from gepa_tui.task.messages import inputs_text, task_messages
+from gepa_tui.task.messages import USUAL_REPLY_TOKENS, inputs_text, task_messages
 from gepa_tui.task.metrics import Mark, Metric
 from harnesses.errors import SessionError
 from harnesses.lm import LiteLLM
 from harnesses.turns import Turn, Usage, estimate_tokens
 
-_USUAL_REPLY_TOKENS = 300
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 
 
@@ -49,10 +49,10 @@ class ModelEvaluator(ScoringEvaluator):
     def estimate_usd(self, job: Job) -> float | None:
         tokens = sum(estimate_tokens(message["content"]) for message in self._messages(job))
         costs = [
-            model.estimate_usd(tokens + earlier * _USUAL_REPLY_TOKENS, _USUAL_REPLY_TOKENS)
+            model.estimate_usd(tokens + earlier * USUAL_REPLY_TOKENS, USUAL_REPLY_TOKENS)
             for earlier, model in enumerate(self.models)
         ]
-        return _total(costs)
+        return total(costs)
 
     async def run(self, jobs: Sequence[Job], threads: Threads) -> list[Rollout]:
         (job,) = jobs
@@ -107,15 +107,9 @@ class ModelEvaluator(ScoringEvaluator):
         self._unjudged.update(state or {})
 
 
-def _total(costs: list[float | None]) -> float | None:
-    """Unknown if any part is."""
-    known = [cost for cost in costs if cost is not None]
-    return sum(known) if known and len(known) == len(costs) else None
-
-
 def _sum(spent: list[Usage]) -> Usage:
     tokens_in, tokens_out = sum(each.input_tokens for each in spent), sum(each.output_tokens for each in spent)
-    return Usage(tokens_in, tokens_out, cost_usd=_total([each.cost_usd for each in spent]))
+    return Usage(tokens_in, tokens_out, cost_usd=total([each.cost_usd for each in spent]))
 
 
 def _bill(spent: list[Usage]) -> dict[str, Any]:

@@ -180,6 +180,19 @@ class Evaluation(ModelSettings):
         is_apart = self.command is not None or self.executor != "threads"
         return self.workers or (16 if self.model else cores if is_apart else 1)
 
+    @property
+    def time_limit(self) -> float:
+        """For a model or a command. The user's Python has none unless the task gives one."""
+        return self.timeout or 120.0
+
+    @property
+    def models(self) -> list[ModelSettings]:
+        """The task's model, then its judge, which is the same model unless it names another."""
+        if self.metric != "judge":
+            return [self] if self.model else []
+        judge = self.judge or ModelSettings()
+        return [self, judge if judge.model else ModelSettings(model=self.model, **self.options | judge.options)]
+
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
         for kinds, keys in _KEYS_OF_EVALUATORS.items():

@@ -37,6 +37,7 @@ def build_search(task: Task, code: UserCode) -> Search:
     perfect = known_maximum if given.perfect_score is None else given.perfect_score
     return Search(
         rng=random.Random(given.seed),
+        seed=given.seed,
         minibatch_size=given.minibatch if task.data else 1,
         frontier_type=given.frontier,
         merging=Merging(**given.merge.model_dump()) if given.merge else None,

@@ -69,3 +69,7 @@ def read_sources(task: Task) -> dict[str, Source]:
     if len({source.record.path for source in sources.values()}) < len(sources):
         raise InputError("Two components name the same file, so one would overwrite the other.")
     return sources
+
+
+def seed_of(task: Task, sources: dict[str, Source]) -> dict[str, str]:
+    return {name: sources[name].seed if name in sources else part.text or "" for name, part in task.candidate.items()}

@@ -139,7 +139,7 @@ class Editor:
 
     def follow(self, hint: str) -> Iterator[str]:
         """Understands `refund -> returns`, "send refund and broken to returns" and "drop order"."""
-        teams = {each.team for each in (*self._seen, *self._rules)}
+        teams = {ticket.team for ticket in self._seen} | {rule.team for rule in self._rules}
         for sentence in filter(str.strip, re.split(r"[.;\n]", hint.lower())):
             words = re.findall(r"[^\W\d_]{3,}", sentence)
             team = next((word for word in reversed(words) if word in teams), None)

@@ -1,0 +1,105 @@
+"""What a budget buys, roughly."""
+
+import math
+from dataclasses import dataclass
+
+from gepa_tui import display
+from gepa_tui.journal.settings import SAMPLING
+from gepa_tui.task.columns import Row
+from gepa_tui.task.dataset import load_dataset
+from gepa_tui.task.messages import USUAL_REPLY_TOKENS, task_messages
+from gepa_tui.task.schema import ModelSettings, Task
+from gepa_tui.task.sources import read_sources, seed_of
+from harnesses.prices import Price, listed_price
+from harnesses.turns import estimate_tokens
+
+VALIDATED = 1 / 3
+"""The share of proposals that is taken to earn a whole validation."""
+TURN_TOKENS = (4000, 1000)
+_PIPELINE_LANES = 8
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Of one metric call and of one reflection. None is unknown."""
+
+    call_usd: float | None = None
+    turn_usd: float | None = None
+    call_seconds: float | None = None
+    turn_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Forecast:
+    proposals: int | None
+    metric_calls: int | None
+    usd: float | None
+    minutes: float | None
+    limit: str | None
+    """The part of the budget that runs out first, of those that can be foreseen."""
+
+    def __str__(self) -> str:
+        if self.proposals is None:
+            return "unknown, until the cost and speed of a call are known"
+        parts = [
+            f"about {self.proposals:,} proposal{'s' * (self.proposals != 1)}",
+            f"{self.metric_calls:,} metric calls",
+            "an unknown cost" if self.usd is None else display.dollars(self.usd),
+            *([] if self.minutes is None else [display.duration(max(1, self.minutes * 60))]),
+        ]
+        return f"{', '.join(parts)} (until budget.{self.limit})"
+
+
+def forecast(task: Task, val: int, test: int, rates: Rates) -> Forecast:
+    """Each resource has a fixed part, for the seed and the held-out scores, and a part for each proposal."""
+    minibatch = task.search.minibatch if task.data else 1
+    fixed, each = val + 2 * test, 2 * minibatch + VALIDATED * val
+    uses = {"proposals": (0.0, 1.0), "metric_calls": (float(fixed), each)}
+    if rates.call_usd is not None and rates.turn_usd is not None:
+        uses["usd"] = (fixed * rates.call_usd, each * rates.call_usd + rates.turn_usd)
+    if rates.call_seconds is not None and rates.turn_seconds is not None:
+        busy = rates.call_seconds / task.evaluator.lanes
+        waiting = rates.turn_seconds + 2 * rates.call_seconds
+        uses["minutes"] = (fixed * busy / 60, _seconds_a_proposal(task, each * busy, waiting) / 60)
+    affordable = {
+        name: max(0, math.floor((cap - start) / step))
+        for name, (start, step) in uses.items()
+        if (cap := getattr(task.budget, name)) is not None and step > 0
+    }
+    if not affordable:
+        return Forecast(None, None, None, None, None)
+    limit = min(affordable, key=affordable.__getitem__)
+    totals = {name: start + step * affordable[limit] for name, (start, step) in uses.items()}
+    return Forecast(affordable[limit], round(totals["metric_calls"]), totals.get("usd"), totals.get("minutes"), limit)
+
+
+def _seconds_a_proposal(task: Task, evaluating: float, waiting: float) -> float:
+    if task.search.effective_schedule == "pipeline":
+        return max(evaluating, waiting / (task.search.width or _PIPELINE_LANES))
+    shape = SAMPLING.fullmatch(task.search.sampling or "")
+    return evaluating + waiting / (int(shape[1]) * int(shape[2]) if shape else 1)
+
+
+def forecast_from_list_prices(task: Task) -> Forecast:
+    """Reads the task's data, but calls nothing, so it cannot say how long the run takes."""
+    seed = seed_of(task, read_sources(task))
+    dataset = load_dataset(task, seed.values())
+    _, val, test = dataset.sizes if dataset else (1, 1, 0)
+    rows, inputs = (dataset.rows("train")[:50], dataset.inputs) if dataset else ([Row()], [])
+    tokens = sum(estimate_tokens(sent["content"]) for row in rows for sent in task_messages(seed, row, inputs))
+    call = [_usd(model, tokens // len(rows), USUAL_REPLY_TOKENS) for model in task.evaluator.models]
+    turn = [_usd(reflector, *TURN_TOKENS) for reflector in task.reflector]
+    turn_usd = total(turn)
+    rates = Rates(0.0 if task.evaluator.command else total(call), turn_usd and turn_usd / len(turn))
+    return forecast(task, val, test, rates)
+
+
+def _usd(settings: ModelSettings, input_tokens: int, output_tokens: int) -> float | None:
+    price = Price(**settings.price.model_dump()) if settings.price else listed_price(settings.model or "")
+    return price.usd(input_tokens, output_tokens) if price else None
+
+
+def total(costs: list[float | None]) -> float | None:
+    """Unknown if any part is."""
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) if known and len(known) == len(costs) else None
