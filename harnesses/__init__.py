@@ -4,6 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from harnesses.codec import PickleCodec as PickleCodec
+    from harnesses.codec import SessionCodec as SessionCodec
+    from harnesses.custom import CustomSessionHarness as CustomSessionHarness
     from harnesses.errors import SessionError as SessionError
     from harnesses.failures import classify as classify
     from harnesses.function import FunctionHarness as FunctionHarness
@@ -14,6 +17,12 @@ if TYPE_CHECKING:
     from harnesses.registry import create_harness as create_harness
     from harnesses.session import Conversation as Conversation
     from harnesses.session import Session as Session
+    from harnesses.sessions import ClaudeCodeSession as ClaudeCodeSession
+    from harnesses.sessions import CodingAgent as CodingAgent
+    from harnesses.sessions import LLMSession as LLMSession
+    from harnesses.sessions import NullSession as NullSession
+    from harnesses.sessions import OpenCodeSession as OpenCodeSession
+    from harnesses.sessions import as_conversation as as_conversation
     from harnesses.turns import Content as Content
     from harnesses.turns import Delta as Delta
     from harnesses.turns import Turn as Turn
@@ -21,6 +30,8 @@ if TYPE_CHECKING:
     from harnesses.turns import Watch as Watch
 
 _EXPORTS = {
+    "codec": ("PickleCodec", "SessionCodec"),
+    "custom": ("CustomSessionHarness",),
     "errors": ("SessionError",),
     "failures": ("classify",),
     "function": ("FunctionHarness",),
@@ -29,6 +40,7 @@ _EXPORTS = {
     "prices": ("Price",),
     "registry": ("create_harness",),
     "session": ("Conversation", "Session"),
+    "sessions": ("ClaudeCodeSession", "CodingAgent", "LLMSession", "NullSession", "OpenCodeSession", "as_conversation"),
     "turns": ("Content", "Delta", "Turn", "Usage", "Watch"),
 }
 

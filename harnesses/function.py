@@ -38,12 +38,14 @@ class FunctionHarness(Harness):
         price: PriceLike | None = None,
         system_prompt: str | None = None,
         timeout: float | None = None,
+        always_messages: bool = False,
     ) -> None:
         self.function = function
         self.model = model or str(getattr(function, "model", getattr(function, "__name__", type(function).__name__)))
         self.price = as_price(price)
         self.system_prompt = system_prompt
         self.timeout = timeout
+        self._always_messages = always_messages
         self.billing = "free" if self.price and self.price.free else "unknown"
         self._cost_reported: float = getattr(function, "total_cost", None) or 0.0
         self._reporting = threading.Lock()
@@ -56,9 +58,10 @@ class FunctionHarness(Harness):
 
     def _steps(self, history: Sequence[Turn], content: Content) -> Steps:
         messages = request_messages(self.system_prompt, history, content)
+        bare = len(messages) == 1 and isinstance(content, str) and not self._always_messages
         pieces = []
         try:
-            result = self.function(content if len(messages) == 1 and isinstance(content, str) else messages)
+            result = self.function(content if bare else messages)
             for piece in result if isinstance(result, Iterator) else [result]:
                 if not isinstance(piece, str | Delta):
                     raise TypeError(f"{self.model} must return text, but returned {type(piece).__name__}")
@@ -66,8 +69,6 @@ class FunctionHarness(Harness):
                 if delta.kind == "text":
                     pieces.append(delta.text)
                 yield delta
-        except SessionError:
-            raise
         except Exception as error:
             raise failure_in_user_code(error) from error
         reply = "".join(pieces)

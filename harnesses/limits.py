@@ -2,6 +2,7 @@
 
 import math
 import queue
+import threading
 import time
 from typing import TypeVar
 
@@ -18,14 +19,18 @@ Item = TypeVar("Item")
 class TurnLimits:
     """One turn's deadline, cancellation and output cap. Each method raises `SessionError` once one is reached."""
 
-    def __init__(self, watch: Watch, timeout: float | None) -> None:
+    def __init__(self, watch: Watch, timeout: float | None, revoked: threading.Event | None = None) -> None:
         self._watch = watch
+        self._cancellations = [watch.cancelled, *([revoked] if revoked else [])]
+        self._characters = 0
+        self.set_clock(timeout)
+
+    def set_clock(self, timeout: float | None) -> None:
         self._timeout = math.inf if timeout is None else timeout
         self._started = time.monotonic()
-        self._characters = 0
 
     def check(self) -> None:
-        if self._watch.cancelled.is_set():
+        if any(event.is_set() for event in self._cancellations):
             raise SessionError("cancelled", "The turn was cancelled")
         if time.monotonic() - self._started > self._timeout:
             raise SessionError("timeout", f"No complete reply within {self._timeout:g} s")

@@ -29,3 +29,8 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
 def safe_line(text: str, secrets: Iterable[str] = ()) -> str:
     line = " ".join(redact(text, secrets).split())
     return line if len(line) <= _LONGEST_MESSAGE else line[:_LONGEST_MESSAGE] + "…"
+
+
+def holds_secret(data: bytes) -> bool:
+    text = data.decode("latin-1")
+    return bool(re.search(r"sk-[\w-]{20,}", text, re.ASCII)) or any(secret in text for secret in secrets_in(os.environ))

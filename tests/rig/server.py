@@ -113,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._hold(reply.gate)
         if reply.status != 200:
             wait = {} if reply.retry_after is None else {"retry-after": f"{reply.retry_after:g}"}
-            error = wire.error(reply.status, reply.text or f"Scripted error {reply.status}")
+            error = wire.error(reply.status, reply.text or self.responses.get(reply.status, ["Overloaded"])[0])
             return self._send_json(reply.status, error, wait | reply.headers)
         charge = _charge(request, reply)
         if request.streaming:
