@@ -1,0 +1,93 @@
+"""Pane 1: the pool as a tree, with the proposals in flight and, on demand, those that lost."""
+
+from gepa_tui.journal.entities import Proposal
+from gepa_tui.ui import wording
+from gepa_tui.ui.feed import Feed, Subject
+from gepa_tui.ui.text import Line, Span, fit, plain
+from gepa_tui.ui.trees import Branch, candidate_rows
+from gepa_tui.ui.widgets.rows import TreeList
+
+_FIGURES = 28
+
+
+class CandidateTree(TreeList[int]):
+    def __init__(self, feed: Feed) -> None:
+        super().__init__("candidates")
+        self.feed = feed
+        self.shows_rejected = False
+        self.marked: int | None = None
+        self._shape: object = None
+        self._pinned: int | None = None
+
+    def subject(self) -> Subject:
+        proposal = self.feed.view.proposals.get(self.cursor) if self.cursor is not None else None
+        return self.feed.subject_of(proposal) if proposal else Subject()
+
+    def follow(self, subject: Subject) -> None:
+        if subject.proposal in self.feed.view.proposals and subject.proposal is not None:
+            self._pinned = subject.proposal
+            self.reveal(subject.proposal)
+
+    def _is_shown(self, proposal: Proposal) -> bool:
+        in_play = proposal.candidate is not None or proposal.outcome is None or proposal.kind == "seed"
+        return in_play or self.shows_rejected or proposal.id in (self.cursor, self._pinned)
+
+    def lay_out(self) -> list[Branch[int]]:
+        return candidate_rows(self.feed.view, self._is_shown, self.folded)
+
+    def sync(self) -> None:
+        view = self.feed.view
+        shape = (len(view.proposals), len(view.open_proposals), len(view.candidates), self.shows_rejected)
+        if shape != self._shape:
+            self._shape, self._pinned = shape, None
+            self.rebuild()
+        self.redraw()
+
+    def legend(self) -> Line:
+        view = self.feed.view
+        lost = len(view.proposals) - len(view.open_proposals) - len(view.candidates)
+        toggle = f"  × {lost:,} {'shown' if self.shows_rejected else 'hidden'}" if lost > 0 else ""
+        return [("★", "warn"), (" best  ", "muted"), ("◆", "info"), (" Pareto", "muted"), (toggle, "muted @rejected")]
+
+    def when_empty(self) -> str:
+        if self.feed.view.status == "running":
+            return "The worker is loading the task. The seed will appear here, then each proposal under its parent."
+        return "This run has no candidates."
+
+    def searchable(self, key: int) -> str:
+        proposal = self.feed.view.proposals[key]
+        return "\n".join([plain(self.row(key, 200)), proposal.reason, *(proposal.texts or {}).values()])
+
+    def _tree_width(self, width: int) -> int:
+        wanted = self.deepest + len(str(len(self.feed.view.proposals))) + 7
+        return max(10, min(max(wanted, 16), width - _FIGURES + 3))
+
+    def header(self, width: int) -> Line:
+        return [(" " * self._tree_width(width) + f"{'val':>7} {'change':>7}  from", "muted")]
+
+    def row(self, key: int, width: int) -> Line:
+        view, room = self.feed.view, self._tree_width(width)
+        proposal = view.proposals[key]
+        candidate = wording.candidate_of(view, proposal)
+        style = "strike muted" if candidate and candidate.excluded else "" if candidate else "muted"
+        label = [
+            (f" {wording.name(proposal)}", "bold" if candidate and candidate is view.best else style),
+            (self.fold_mark(key), "muted"),
+            (" ⚑" if candidate and candidate.index == self.marked else "", "user"),
+            (" !" if proposal.copied else "", "warn"),
+        ]
+        guides = self.guides(key, room - len(plain(label)) - 1)
+        tree = fit([(guides, "faint"), wording.mark(view, proposal), *label], room)
+        return [*tree, *self._figures(proposal), ("  ", ""), wording.maker(view, proposal)]
+
+    def _figures(self, proposal: Proposal) -> list[Span]:
+        view = self.feed.view
+        candidate = wording.candidate_of(view, proposal)
+        if candidate is None:
+            text, style = wording.state(self.feed, proposal)
+            return [(text.replace("validating ", "val ").replace("awaits validation", "in line").rjust(15), style)]
+        is_partial = view.started is not None and len(candidate.scores) < view.started.val_size
+        score = "~" * is_partial + wording.val_score(view, candidate)
+        parent = None if proposal.parent is None else view.candidates[proposal.parent]
+        gain, style = wording.gain(view, candidate, parent) if parent else ("", "")
+        return [(f"{score:>7} ", "bold" if candidate is view.best else ""), (f"{gain:>7}", style)]

@@ -1,0 +1,129 @@
+"""How proposals, scores and sessions are named and coloured, the same in every pane."""
+
+from gepa_tui import display
+from gepa_tui.journal.entities import Candidate, Proposal, SessionEntry
+from gepa_tui.journal.events import ReflectorInfo, RolloutStage
+from gepa_tui.journal.view import RunView
+from gepa_tui.ui.feed import Feed
+from gepa_tui.ui.text import Span
+
+STATUS_STYLES = {
+    "running": "good",
+    "paused": "warn",
+    "finished": "info",
+    "stopped": "muted",
+    "failed": "bad",
+    "crashed": "bad",
+}
+_OUTCOME_STYLES = {"accepted": "good", "folded": "good", "failed": "bad", "rejected": "bad", "raced": "warn"}
+_EVALUATIONS: dict[str, tuple[str, RolloutStage]] = {
+    "parent": ("sampling", "parent"),
+    "child": ("testing", "child"),
+    "validating": ("validating", "val"),
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def tokens(number: int) -> str:
+    return f"{number / 1000:.{int(number < 9950)}f}k" if number >= 1000 else str(number)
+
+
+def name(proposal: Proposal) -> str:
+    if proposal.kind == "seed":
+        return "c0"
+    return f"p{proposal.id}" if proposal.candidate is None else f"c{proposal.candidate}"
+
+
+def candidate_of(view: RunView, proposal: Proposal | None) -> Candidate | None:
+    return None if proposal is None or proposal.candidate is None else view.candidates[proposal.candidate]
+
+
+def mark(view: RunView, proposal: Proposal) -> Span:
+    if candidate := candidate_of(view, proposal):
+        if candidate.excluded:
+            return "⊘", "bad"
+        if candidate is view.best:
+            return "★", "warn"
+        return ("◆", "info") if candidate.index in view.front else ("○", "muted")
+    if proposal.outcome is None:
+        return "◌", "user"
+    return ("»", "muted") if proposal.outcome == "folded" else ("×", "muted")
+
+
+def score(view: RunView, stored: float | None) -> str:
+    return "crash" if stored is None else display.score(view.shown(stored))
+
+
+def val_score(view: RunView, candidate: Candidate) -> str:
+    value = view.val_score(candidate)
+    return "crash" if value is None else display.score(value)
+
+
+def trend(gain: float) -> str:
+    """The style of a stored difference, in which more is always better."""
+    return "good" if gain > 0 else "bad" if gain < 0 else "muted"
+
+
+def gain(view: RunView, candidate: Candidate, base: Candidate) -> Span:
+    after, before = view.val_score(candidate), view.val_score(base)
+    if after is None or before is None:
+        return "", ""
+    return display.score(after - before, "+"), trend(candidate.rank - base.rank)
+
+
+def change(view: RunView, before: float | None, after: float | None) -> Span:
+    old, new = view.filled([before, after])
+    return "▲" if new > old else "▼" if new < old else "·", trend(new - old)
+
+
+def state(feed: Feed, proposal: Proposal) -> Span:
+    """Its outcome, or what it is doing now."""
+    view = feed.view
+    if proposal.outcome:
+        return proposal.outcome, _OUTCOME_STYLES.get(proposal.outcome, "muted")
+    if view.status not in ("running", "paused"):
+        return "unfinished", "muted"
+    if proposal.failure:
+        wait = (proposal.failure.retry_at or 0) - feed.now
+        return f"retry in {display.duration(wait)}" if wait > 0 else "retrying", "warn"
+    if proposal.stage == "reflecting":
+        return f"writing {display.duration(max(0, feed.now - proposal.changed_at))}", "user"
+    if proposal.stage not in _EVALUATIONS:
+        return "awaits validation" if proposal.stage == "waiting" else "queued", "muted"
+    verb, stage = _EVALUATIONS[proposal.stage]
+    total = view.started.val_size if stage == "val" and view.started else len(proposal.minibatch)
+    return verb if feed.replay or not total else f"{verb} {len(feed.progress(proposal, stage))}/{total}", "info"
+
+
+def maker(view: RunView, proposal: Proposal) -> Span:
+    match proposal.kind:
+        case "seed":
+            return "seed", "muted"
+        case "edit":
+            return "your edit", "user"
+        case "merge":
+            return "merge " + " ".join(f"+c{parent}" for parent in proposal.parents[1:]), "info"
+        case "fold":
+            return f"fold of {len(proposal.sources)}", "info"
+    words = [proposal.session or ""]
+    if proposal.session and len(view.reflectors) > 1:
+        words.append(view.sessions[proposal.session].opened.reflector)
+    return (" ".join([*words, "you"]).strip(), "user") if proposal.by == "user" else (" ".join(words), "muted")
+
+
+def origin(entry: SessionEntry) -> Span:
+    opened = entry.opened
+    if entry.question is not None:
+        return "your question", "user"
+    what = f"fork@{opened.inherited}" if opened.origin == "fork" else opened.origin
+    if opened.by == "strategy":
+        return what, "muted"
+    return (f"{what} by you", "user") if opened.by == "user" else (f"auto {what}", "warn")
+
+
+def reflector(info: ReflectorInfo) -> str:
+    model = f" ({info.model})" if info.model and info.model not in info.label else ""
+    return info.label + model + (f", billed to a {info.billing}" if info.billing in ("key", "subscription") else "")
