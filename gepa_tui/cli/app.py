@@ -6,7 +6,7 @@ import sys
 import typer
 
 from gepa_tui import display, keys
-from gepa_tui.cli import check, doctor, init, running, show, steer
+from gepa_tui.cli import apply, check, doctor, export, init, running, show, steer
 from gepa_tui.errors import InputError, RunFailed
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -40,6 +40,8 @@ app.command()(running.run)
 app.command("open")(running.open_run)
 app.command()(running.resume)
 app.command()(show.show)
+app.command()(apply.apply)
+app.command()(export.export)
 app.command(epilog=steer.ACTIONS_HELP)(steer.steer)
 app.command()(doctor.doctor)
 

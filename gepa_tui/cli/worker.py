@@ -12,6 +12,7 @@ from gepa_tui.errors import InputError, RunFailed
 from gepa_tui.journal import launcher, log
 from gepa_tui.journal.events import WorkerRefused
 from gepa_tui.journal.folder import Lock, RunFolder
+from gepa_tui.journal.reader import JournalReader
 from gepa_tui.journal.records import Launch
 from gepa_tui.journal.writer import JournalWriter
 
@@ -26,7 +27,9 @@ def _run(launch: Launch, folder: RunFolder, lock: Lock, attended: bool) -> int:
     from gepa_tui.engine.entry import run_problem
     from gepa_tui.task.loading import load_problem
 
-    problem = load_problem(launch, paced=attended)
+    with JournalReader(folder) as journal:
+        started = journal.view().started
+    problem = load_problem(launch, paced=attended, started=started)
     run_problem(problem, folder, attended=attended, lock=lock, on_accepted=lambda: launcher.save(folder, launch))
     return 0
 

@@ -28,7 +28,7 @@ class Reflecting:
         for position, example in zip(positions, self._run.train.fetch(positions) if positions else [], strict=True):
             self._copies.learn(position, example)
 
-    async def prepare(self, trial: Trial) -> None:
+    async def prepare(self, trial: Trial, most: int | None = None) -> None:
         """Choose what to rewrite and in which session, and gather the feedback; or end a proposal that has none."""
         run, proposal = self._run, trial.proposal
         before = summarise(trial.before, self._view.failure_score)
@@ -47,6 +47,9 @@ class Reflecting:
             dataclasses.replace(rollout, score=score)
             for rollout, score in zip(trial.before, before.scores, strict=True)
         ]
+        if most and all(len(rollout.traces) == 1 for rollout in rollouts):
+            worst = sorted(range(len(rollouts)), key=before.scores.__getitem__)[:most]
+            rollouts = [rollouts[index] for index in sorted(worst)]
         try:
             components = proposal.components or []
             trial.dataset = await run.problem.evaluator.reflective_dataset(

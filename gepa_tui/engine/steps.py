@@ -1,5 +1,6 @@
 """The steps of a proposal, shared by both schedules. Each may be repeated: what was paid for comes from the journal."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,14 +66,15 @@ class Steps:
         state.full_program_trace.append({"i": state.i})
         self._run.observer.iteration_started()
 
-    def admit(self, trial: Trial) -> None:
+    def admit(self, trial: Trial, draws: int = 1) -> None:
         """Bring in a proposal that the user queued."""
         run = self._run
         if trial.proposal.kind == "edit":
             self.trials.assign(trial, [])
             self.trials.advance(trial, "validating")
         else:
-            ids = run.minibatches.next_minibatch_ids(run.train.loader, run.pool.state)
+            drawn = [run.minibatches.next_minibatch_ids(run.train.loader, run.pool.state) for _ in range(draws)]
+            ids = drawn[0] if draws == 1 else list(dict.fromkeys(itertools.chain(*drawn)))
             self.trials.assign(trial, run.train.positions(ids))
             run.observer.sampled([trial])
 
@@ -171,8 +173,9 @@ class Steps:
 
     async def validate(self, wanted: dict[Trial, list[int]]) -> None:
         requests = [Request(each.proposal.id, "val", each.child, self._run.val, rows) for each, rows in wanted.items()]
-        for trial in wanted:
+        for trial, positions in wanted.items():
             self.trials.advance(trial, "validating")
+            trial.requested += len(positions)
         for (trial, positions), rollouts in zip(
             wanted.items(), await self._evaluate(list(wanted), requests), strict=False
         ):

@@ -23,6 +23,8 @@ class Trial:
     after: list[Rollout] = field(default_factory=list)
     validation: dict[int, Rollout] = field(default_factory=dict)
     """By position in the validation split."""
+    requested: int = 0
+    """How many validation examples have been asked for."""
 
     @property
     def child(self) -> dict[str, str]:
