@@ -39,31 +39,29 @@ class AdapterEvaluator(Evaluator):
         self.keeps_going = not raise_on_exception
         self.on_caller = self.grouped and timeout is None
         self._batches_itself = self.grouped and getattr(adapter, "batch_evaluate", None) is not None
-        method = adapter.batch_evaluate if self._batches_itself else adapter.evaluate
-        self._executor = InProcess(method, on_caller=self.on_caller, timeout=timeout)
+        self.one_batch_at_a_time = not self._batches_itself
+        self._executor = InProcess(self.evaluate, on_caller=self.on_caller, timeout=timeout)
         self._turn = asyncio.Lock() if self.grouped else contextlib.nullcontext()
 
     async def run(self, jobs: Sequence[Job], threads: Threads) -> list[Rollout]:
         batches = [list(batch) for _, batch in groupby(jobs, key=lambda job: job.batch)]
-        if self._batches_itself:
-            return await self._evaluate(batches, threads)
-        return [rollout for batch in batches for rollout in await self._evaluate([batch], threads)]
-
-    async def _evaluate(self, batches: list[list[Job]], threads: Threads) -> list[Rollout]:
         items = [(dict(batch[0].candidate), [job.example for job in batch]) for batch in batches]
         async with self._turn:
-            if self._batches_itself:
-                ending = await self._executor.call((items,), {}, threads)
-            else:
-                ending = await self._executor.call(items[0][::-1], {"capture_traces": batches[0][0].traces}, threads)
+            ending = await self._executor.call((items, [batch[0].traces for batch in batches]), {}, threads)
         if isinstance(ending.error, CandidateCrashed):
             return [Rollout(None, ending.error, cacheable=False) for batch in batches for _ in batch]
         if ending.error:
             raise ending.outage or ending.error
-        results = list(ending.value) if self._batches_itself else [ending.value]
+        results = ending.value
         if len(results) != len(batches):
             raise InputError(f"The adapter's batch_evaluate returned {len(results)} results for {len(batches)} items.")
         return [each for batch, result in zip(batches, results, strict=True) for each in self.rollouts(batch, result)]
+
+    def evaluate(self, items: list[tuple[dict[str, str], list[Any]]], traced: list[bool]) -> list[Any]:
+        if self._batches_itself:
+            return list(self.adapter.batch_evaluate(items))
+        pairs = zip(items, traced, strict=True)
+        return [self.adapter.evaluate(batch, candidate, capture_traces=traces) for (candidate, batch), traces in pairs]
 
     def rollouts(self, jobs: list[Job], result: Any) -> list[Rollout]:
         size = len(jobs)
@@ -108,7 +106,7 @@ class AdapterEvaluator(Evaluator):
     async def call(self, threads: Threads, method: Callable[..., Any], *arguments: Any) -> Any:
         """Call another of the adapter's methods, never beside an `evaluate` that is not thread-safe."""
         run: Callable[..., Awaitable[Any]] = threads.on_caller if self.on_caller else threads.run
-        async with self._turn:
+        async with contextlib.nullcontext() if self.on_caller else self._turn:
             return await run(method, *arguments)
 
     def _as_batch(self, rollouts: Sequence[Rollout]) -> EvaluationBatch[Any, Any]:

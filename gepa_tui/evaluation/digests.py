@@ -1,9 +1,11 @@
 """Digests of examples and code that are the same in every process."""
 
+import ast
 import copyreg
 import functools
 import hashlib
 import inspect
+import textwrap
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -55,7 +57,7 @@ class _Walk:
 
 
 def code_digest(*owners: Any) -> str:
-    """Of the source of these functions, or of these objects' classes. What they call or close over is not followed."""
+    """Of these functions or these objects' classes, comments apart. What they call or close over is not followed."""
     return digest([_source(owner) for owner in owners])
 
 
@@ -67,6 +69,15 @@ def _source(owner: Any) -> Any:
         return [_source(owner.func), settings]
     code = owner if inspect.isroutine(owner) or inspect.isclass(owner) else type(owner)
     try:
-        return inspect.getsource(code)
-    except (OSError, TypeError):
-        return code.__qualname__
+        # A lambda's source is its whole line, which may also hold the budget.
+        if code.__name__ != "<lambda>":
+            return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
+    except (OSError, TypeError, SyntaxError):
+        pass
+    functions = vars(code).values() if inspect.isclass(code) else [code]
+    return [code.__name__, *(_instructions(each.__code__) for each in functions if hasattr(each, "__code__"))]
+
+
+def _instructions(code: types.CodeType) -> Any:
+    constants = [_instructions(each) if isinstance(each, types.CodeType) else each for each in code.co_consts]
+    return [code.co_code, code.co_names, constants]
