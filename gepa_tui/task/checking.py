@@ -74,6 +74,8 @@ def check_task(task: Task) -> Iterator[Finding]:
     (call_usd, call_seconds), (turn_usd, turn_seconds) = trial.calls.means, trial.turns.means
     is_unmetered = call_usd is None and not task.evaluator.model
     rates = Rates(0.0 if is_unmetered else call_usd, turn_usd, call_seconds, turn_seconds)
+    if call_seconds is None or turn_seconds is None:
+        return
     buys = forecast(task, len(problem.val), len(problem.test or ()), rates)
     basis = f"this one try, if {VALIDATED:.0%} of proposals earn a validation; sessions cost more as they grow"
     details = {"from": basis, "dollars": "reflection only, as the evaluator reports no cost_usd" * is_unmetered}

@@ -1,5 +1,6 @@
 """A task's examples: its data files, read, checked and split."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -67,7 +68,7 @@ class _File:
         groups: dict[str, list[int]] = {}
         incomplete = []
         for position, parts in enumerate(zip(*cells, strict=True)):
-            key = " ".join(" \0 ".join(parts).casefold().split())
+            key = " ".join(unicodedata.normalize("NFC", " \0 ".join(parts)).casefold().split())
             if not key.strip("\0 ") or (answer and rows[position].get(answer) in (None, "")):
                 incomplete.append(position)
             else:

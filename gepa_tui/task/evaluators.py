@@ -9,6 +9,7 @@ from gepa_tui.evaluation.evaluator import Evaluator
 from gepa_tui.evaluation.functions import FunctionEvaluator
 from gepa_tui.task.command_evaluator import CommandEvaluator
 from gepa_tui.task.dataset import Dataset
+from gepa_tui.task.framing import Framed
 from gepa_tui.task.metrics import prepare_metric
 from gepa_tui.task.model_evaluator import Judge, ModelEvaluator
 from gepa_tui.task.schema import Task
@@ -18,11 +19,15 @@ from harnesses.lm import LiteLLM
 
 
 def build_evaluator(task: Task, dataset: Dataset | None, sources: dict[str, Source], code: UserCode) -> Evaluator:
-    settings, kind = task.evaluator, task.evaluator.kind
-    if kind == "model":
-        return _model_evaluator(task, dataset)
-    if kind == "command":
+    if task.evaluator.command:
         return CommandEvaluator(task, sources, dataset.columns if dataset else [])
+    evaluator = _model_evaluator(task, dataset) if task.evaluator.model else _python_evaluator(task, dataset, code)
+    has_regions = any(source.record.marked_region for source in sources.values())
+    return Framed(evaluator, sources) if has_regions else evaluator
+
+
+def _python_evaluator(task: Task, dataset: Dataset | None, code: UserCode) -> Evaluator:
+    settings, kind = task.evaluator, task.evaluator.kind
     target = code.load(f"evaluator.{kind}", getattr(settings, kind))
     options: dict[str, Any] = {"timeout": settings.timeout, "minimise": settings.minimise}
     if kind == "adapter":

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import hashlib
 import os
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from gepa_tui.task.columns import as_text, plain
 from gepa_tui.task.command_evaluator import CommandEvaluator
 from gepa_tui.task.dataset import Dataset
 from gepa_tui.task.schema import Task
-from gepa_tui.task.sources import Source
 from gepa_tui.task.texts import decode, read_text
 from gepa_tui.task.usercode import UserCode
 
@@ -25,7 +25,7 @@ def fingerprint(task: Task, seed: dict[str, str], dataset: Dataset | None, evalu
     left_out: dict[str, Any] = dict.fromkeys(_NO_PART_IN_SCORES, True) | {"judge": _NO_PART_IN_SCORES}
     settings = task.evaluator.model_dump(exclude=left_out, exclude_defaults=True)
     return {
-        "seed": digest({name: text.rstrip() for name, text in seed.items()}),
+        "seed": digest({name: _meaning("", text) for name, text in seed.items()}),
         "data": digest(dataset and _content(dataset)),
         "evaluator": digest([settings, evaluator_files]),
     }
@@ -34,17 +34,19 @@ def fingerprint(task: Task, seed: dict[str, str], dataset: Dataset | None, evalu
 def _content(dataset: Dataset) -> Any:
     names = {column: plain(column) for column in dataset.columns}
     rows = {
-        split: [{names[column]: as_text(value) for column, value in row.items()} for row, _ in examples]
+        split: [
+            {names[column]: unicodedata.normalize("NFC", as_text(value)) for column, value in row.items()}
+            for row, _ in examples
+        ]
         for split, examples in dataset.splits.items()
     }
     return [rows, list(map(plain, dataset.inputs)), plain(dataset.answer or "")]
 
 
-def evaluator_code(task: Task, evaluator: Evaluator, sources: dict[str, Source], code: UserCode) -> Any:
+def evaluator_code(task: Task, evaluator: Evaluator, code: UserCode) -> Any:
     """The files that do the scoring. What they import is not followed."""
     if isinstance(evaluator, CommandEvaluator):
-        surroundings = {name: _meaning("", source.before + source.after) for name, source in sources.items()}
-        return [surroundings, _command_files(task, evaluator)]
+        return _command_files(task, evaluator)
     if (kind := task.evaluator.kind) == "model":
         return None
     file = code.module(f"evaluator.{kind}", getattr(task.evaluator, kind)).__file__ or ""

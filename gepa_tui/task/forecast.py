@@ -9,7 +9,7 @@ from gepa_tui.task.columns import Row
 from gepa_tui.task.dataset import load_dataset
 from gepa_tui.task.messages import USUAL_REPLY_TOKENS, task_messages
 from gepa_tui.task.schema import ModelSettings, Task
-from gepa_tui.task.sources import read_sources, seed_of
+from gepa_tui.task.sources import read_sources, seed_of, whole_texts
 from harnesses.prices import Price, listed_price
 from harnesses.turns import estimate_tokens
 
@@ -82,7 +82,8 @@ def _seconds_a_proposal(task: Task, evaluating: float, waiting: float) -> float:
 
 def forecast_from_list_prices(task: Task) -> Forecast:
     """Reads the task's data, but calls nothing, so it cannot say how long the run takes."""
-    seed = seed_of(task, read_sources(task))
+    sources = read_sources(task)
+    seed = whole_texts(seed_of(task, sources), sources)
     dataset = load_dataset(task, seed.values())
     _, val, test = dataset.sizes if dataset else (1, 1, 0)
     rows, inputs = (dataset.rows("train")[:50], dataset.inputs) if dataset else ([Row()], [])

@@ -42,6 +42,7 @@ class Invocation:
         }
         if missing := [name for name in pass_env if name not in os.environ]:
             raise InputError(f"evaluator.pass_env: {missing[0]} is not set.")
+        keys.remember(*(os.environ[name] for name in pass_env if _is_secret(name, "")))
         # Last, for a machine that has no `python` but ours.
         self._inherited["PATH"] = os.pathsep.join(
             [os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]

@@ -15,10 +15,11 @@ from gepa_tui.task.concerns import concerns
 from gepa_tui.task.dataset import load_dataset
 from gepa_tui.task.evaluators import build_evaluator
 from gepa_tui.task.fingerprints import evaluator_code, fingerprint
+from gepa_tui.task.framing import surroundings
 from gepa_tui.task.reflectors import build_reflectors
 from gepa_tui.task.schema import Task
 from gepa_tui.task.search import build_search, build_settings
-from gepa_tui.task.sources import read_source, read_sources, seed_of
+from gepa_tui.task.sources import Source, read_source, read_sources, seed_of, whole_texts
 from gepa_tui.task.spec import DEMO, read_task
 from gepa_tui.task.splits import Sizes
 from gepa_tui.task.usercode import UserCode
@@ -42,7 +43,8 @@ def build_problem(task: Task, started: RunStarted | None = None) -> Problem:
     sources, code = read_sources(task), UserCode(task)
     seed = seed_of(task, sources)
     drawn = Sizes(val=started.val_size, test=started.test_size) if started else None
-    dataset = load_dataset(task, seed.values(), drawn)
+    whole = whole_texts(seed, sources)
+    dataset = load_dataset(task, whole.values(), drawn)
     evaluator = build_evaluator(task, dataset, sources, code)
     kinds = {name: part.kind or guess_kind(seed[name], part.file or "") for name, part in task.candidate.items()}
     guards = Guards(task.reflection.placeholders, task.reflection.max_chars, kinds)
@@ -56,10 +58,10 @@ def build_problem(task: Task, started: RunStarted | None = None) -> Problem:
         val=loaders.get("val", train),
         test=loaders.get("test"),
         evaluator=evaluator,
-        proposer=Rewriter(_prompts(task, kinds, guards)),
+        proposer=Rewriter(_prompts(task, sources, kinds, guards)),
         reflectors=build_reflectors(task, code),
         settings=build_settings(task, search),
-        fingerprint=fingerprint(task, seed, dataset, evaluator_code(task, evaluator, sources, code)),
+        fingerprint=fingerprint(task, whole, dataset, evaluator_code(task, evaluator, code)),
         search=search,
         guards=guards,
         objective=task.objective,
@@ -69,9 +71,10 @@ def build_problem(task: Task, started: RunStarted | None = None) -> Problem:
     )
 
 
-def _prompts(task: Task, kinds: dict[str, Kind], guards: Guards) -> Prompts:
+def _prompts(task: Task, sources: dict[str, Source], kinds: dict[str, Kind], guards: Guards) -> Prompts:
     if (template := task.reflection.template) is None:
-        return TaskPrompts(task.objective, task.background, kinds, guards=guards)
+        background = "\n\n".join([task.background, *surroundings(sources)])
+        return TaskPrompts(task.objective, background, kinds, guards=guards)
     text = read_source(task, template).seed if template.text is None else template.text
     if missing := [marker for marker in ("<curr_param>", "<side_info>") if marker not in text]:
         raise InputError(f"reflection.template must hold {' and '.join(missing)}.")

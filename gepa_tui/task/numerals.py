@@ -1,6 +1,7 @@
 """Numbers as models write them in replies, and as spreadsheets save them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -17,7 +18,8 @@ _GROUPING = re.compile(r"(?<=\d)(?:\\,|[\u00a0\u202f\u2009'’])(?=\d{3}(?!\d))"
 _ANSWER_MARKS = (r"####(?=[^\w\n]*\d)", r"\\boxed\{", r"(?i)\banswer(?: is\b|\W{0,3}[:=])")
 _LONGEST_NUMBER = 300
 
-_CELL = re.compile(r"[^\w.,+-]*(?P<sign>[-+−]?)[^\w.,+-]*(?P<digits>[\d.,][\d.,\s'’]*?)\s*[%$€£]?")
+_CELL = re.compile(r"(?P<before>[-+($€£¥₹\s]*)(?P<digits>[.,]?\d[\d.,\s'’]*)(?P<after>[-)%$€£¥₹\s]*)")
+_DASHES = str.maketrans("−–‒", "---")
 _WRITTEN_WITH = {
     ".": re.compile(r"([1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d*)(\.\d*)?"),
     ",": re.compile(r"([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?"),
@@ -27,7 +29,7 @@ _WRITTEN_WITH = {
 def final_number(text: str) -> Fraction | None:
     """The number that is marked as the answer, or else the last one."""
     text = _TEX_FRACTION.sub(
-        r"\1/\2", _GROUPING.sub("", text.replace("{,}", ",").replace("−", "-").replace("\\$", "$"))
+        r"\1/\2", _GROUPING.sub("", text.replace("{,}", ",").translate(_DASHES).replace("\\$", "$"))
     )
     for mark in _ANSWER_MARKS:
         if marks := list(re.finditer(mark, text)):
@@ -52,7 +54,7 @@ def written(number: Fraction) -> str:
 
 def with_decimal_points(cells: Sequence[tuple[str, str]], decimal: str | None, has_semicolons: bool) -> list[str]:
     """Rewrite the (text, place) cells that are just a number, so that `1.234,50 €` is `1234.5`."""
-    parsed = [_CELL.fullmatch(text) if re.search(r"\d", text) else None for text, _ in cells]
+    parsed = [_CELL.fullmatch(unicodedata.normalize("NFKC", text).translate(_DASHES)) for text, _ in cells]
     digits = [re.sub(r"[\s'’]", "", found["digits"]) if found else "" for found in parsed]
     fitting = [{mark for mark, form in _WRITTEN_WITH.items() if form.fullmatch(each)} for each in digits]
     mark = decimal or _decimal_mark(cells, digits, fitting, has_semicolons)
@@ -62,8 +64,13 @@ def with_decimal_points(cells: Sequence[tuple[str, str]], decimal: str | None, h
             raise InputError(f"{place}: {text!r} is not a number with {mark!r} as its decimal mark. See data.decimal.")
         whole, _, fraction = each.replace("," if mark == "." else ".", "").partition(mark)
         number = f"{whole or 0}.{fraction}".rstrip("0").rstrip(".")
-        results.append(("-" if found["sign"] in ("-", "−") else "") + number if found else text)
+        results.append("-" * _is_negative(found) + number if found else text)
     return results
+
+
+def _is_negative(cell: re.Match[str]) -> bool:
+    """Accountants write (4) or 4-."""
+    return any(sign in cell["before"] + cell["after"] for sign in "-(")
 
 
 def _decimal_mark(

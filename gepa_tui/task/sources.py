@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gepa_tui.errors import InputError
@@ -25,13 +26,17 @@ class Source:
     seed: str
     after: str
 
-    def filled(self, text: str) -> bytes:
-        """The file's content with `text` as the component. Raises `InputError` if its encoding cannot hold that."""
+    def whole(self, text: str) -> str:
+        """The file's text with `text` as the component. A reflector may have repeated the markers."""
         if self.record.marked_region:
             text = _MARKER.sub("", with_plain_newlines(text))
             text += "\n" if text and not text.endswith("\n") else ""
+        return self.before + text + self.after
+
+    def filled(self, text: str) -> bytes:
+        """`whole`, as it is saved. Raises `InputError` if the file's encoding cannot hold it."""
         try:
-            return self.file.encode(self.before + text + self.after)
+            return self.file.encode(self.whole(text))
         except UnicodeEncodeError as error:
             raise InputError(
                 f"{self.record.path} is saved as {self.file.encoding}, which cannot hold {error.object[error.start]!r}."
@@ -73,3 +78,7 @@ def read_sources(task: Task) -> dict[str, Source]:
 
 def seed_of(task: Task, sources: dict[str, Source]) -> dict[str, str]:
     return {name: sources[name].seed if name in sources else part.text or "" for name, part in task.candidate.items()}
+
+
+def whole_texts(candidate: Mapping[str, str], sources: Mapping[str, Source]) -> dict[str, str]:
+    return {name: sources[name].whole(text) if name in sources else text for name, text in candidate.items()}

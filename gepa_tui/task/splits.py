@@ -1,5 +1,6 @@
 """Draws the training, validation and test splits. Rows with the same input stay on one side."""
 
+import hashlib
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -37,15 +38,14 @@ def default_size(split: str, inputs: int, budget: Budget) -> int:
 def draw(groups: Mapping[str, Sequence[T]], val: int, test: int, train: int, seed: int) -> dict[str, list[T]]:
     """`groups` are the rows of each input. A held-out input counts once, or its repeats would narrow the interval.
 
-    The order of the file plays no part, and a larger test or validation split contains the smaller one.
+    Inputs are shuffled by a digest of each, so sorting the file changes nothing, and editing a row moves few others.
     """
     if val + test >= len(groups):
         raise InputError(
             f"The data has {len(groups):,} different inputs: too few for {val:,} validation and {test:,} test examples "
             "and some to train on. Lower data.val_size or data.test_size."
         )
-    order = sorted(groups)
-    random.Random(seed).shuffle(order)
+    order = sorted(groups, key=lambda key: hashlib.blake2b(f"{seed} {key}".encode(errors="replace")).digest())
     training = order[test : len(order) - val][:train]
     # Every input gets a place before any gets a second.
     rows = [groups[key][0] for key in training] + [row for key in training for row in groups[key][1:]]

@@ -124,7 +124,7 @@ def _sniff(text: str) -> str | None:
     import clevercsv
 
     sample = text[: text.rfind("\n", 0, _SNIFFED_CHARACTERS) + 1] or text[:_SNIFFED_CHARACTERS]
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=[",", ";", "\t", "|"])
     return dialect.delimiter if dialect else None
 
 
@@ -153,7 +153,7 @@ def _read_workbook(name: str, data: bytes, wanted: Sequence[str], sheet: str | N
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"data.sheet: {unknown(f'sheet in {name}:', sheet, book.sheet_names)}")
         visible = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
-        sheets = [book.get_sheet_by_name(title) for title in ([sheet] if sheet else visible)]
+        sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in ([sheet] if sheet else visible)]
         tables = {each.name: _tabulate(name, _sheet_cells(each), wanted) for each in sheets if each.height}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{name} is not a spreadsheet that can be read: {error}.") from None
@@ -206,7 +206,7 @@ def _tabulate(name: str, numbered: Iterable[NumberedCells], wanted: Sequence[str
                 "Put quotes around a cell that holds the delimiter, or set data.delimiter."
             )
         if cells != header:
-            rows.append(dict(zip(columns, map(str.strip, cells + [""] * (width - len(cells))), strict=False)))
+            rows.append(dict(zip(columns, map(_trimmed, cells + [""] * (width - len(cells))), strict=False)))
             lines.append(line)
     for column, title in zip(list(columns), header, strict=True):
         if not title.strip() and not any(row[column] for row in rows):
@@ -214,6 +214,11 @@ def _tabulate(name: str, numbered: Iterable[NumberedCells], wanted: Sequence[str
             for row in rows:
                 del row[column]
     return Table(name, columns, rows, lines)
+
+
+def _trimmed(cell: str) -> str:
+    """The indentation of a cell with several lines, such as code, is part of it."""
+    return cell if "\n" in cell else cell.strip()
 
 
 def _header_position(top: list[list[str]], wanted: Sequence[str]) -> int:
@@ -224,7 +229,9 @@ def _header_position(top: list[list[str]], wanted: Sequence[str]) -> int:
     usual = max(Counter(reaches).items(), key=lambda pair: (pair[1], pair[0]))[0]
     wide = [position for position, reach in enumerate(reaches) if reach >= usual]
     named = [place for place in wide[:4] if all(re.search(r"[^\W\d]|^\s*$", cell) for cell in top[place])]
-    return (named or wide)[0]
+    # Merged cells over the header leave gaps, as a header does only for its index.
+    whole = [place for place in named[:2] if top[place][: usual + 1].count("") <= 1]
+    return (whole or named or wide)[0]
 
 
 def _column_names(name: str, header: list[str]) -> list[str]:

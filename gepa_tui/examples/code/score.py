@@ -4,7 +4,7 @@ import json
 import math
 import random
 
-from pack import pack
+from pack import pack  # type: ignore[import-not-found]
 
 CAPACITY = 100
 
