@@ -6,7 +6,7 @@ import sys
 import typer
 
 from gepa_tui import display, keys
-from gepa_tui.cli import apply, check, doctor, export, init, running, show, steer
+from gepa_tui.cli import apply, check, compare, doctor, export, init, running, show, steer
 from gepa_tui.errors import InputError, RunFailed
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -42,6 +42,7 @@ app.command()(running.resume)
 app.command()(show.show)
 app.command()(apply.apply)
 app.command()(export.export)
+app.command()(compare.compare)
 app.command(epilog=steer.ACTIONS_HELP)(steer.steer)
 app.command()(doctor.doctor)
 

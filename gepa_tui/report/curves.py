@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from gepa_tui import display
@@ -56,6 +56,10 @@ def best_so_far(view: RunView, axis: Axis) -> Curve | None:
     # Refunded calls can take the meter back a little.
     steps = [(min(x for x, _ in steps[at:]), score) for at, (_, score) in enumerate(steps)]
     return Curve(steps, max(steps[-1][0], getattr(view.meter, axis.attribute))) if steps else None
+
+
+def curves_of(views: Iterable[RunView], axis: Axis) -> list[Curve]:
+    return [curve for view in views if (curve := best_so_far(view, axis))]
 
 
 def mean_curve(curves: Sequence[Curve]) -> Curve:
