@@ -21,3 +21,7 @@ agents:
         npm install --prefix .agents --no-audit --no-fund --prefer-offline --save-exact --loglevel error \
             @anthropic-ai/claude-code@2.1.358 opencode-ai@1.19.5; \
     else echo "npm is missing: tests of the real agents will be skipped"; fi
+
+# Install outside the checkout, in each supported way, and run the demo and the screen
+install-check *pythons:
+    .ci/install-check {{pythons}}
