@@ -52,7 +52,7 @@ RUN = (
 )
 VIEW = (
     Action("best", "b", "best", "Jump to the best candidate"),
-    Action("rejected", "full_stop", "rejected", "Show or hide rejected proposals"),
+    Action("rejected", "full_stop", "rejected", "Show or hide rejected and unfinished proposals"),
     Action("base", "d", "diff base", "Diff against the parent, the seed or the mark"),
     Action("previous_tab", "left_square_bracket", "tab", "Previous tab, or axis of the chart"),
     Action("next_tab", "right_square_bracket", "tab", "Next tab, or axis of the chart"),

@@ -61,8 +61,8 @@ class Helm:
         else:
             return None
         self._footer.tell(f"{doing}…", "muted")
-        answer = self._awaited[number] = asyncio.get_running_loop().create_future()
-        return await answer
+        self._awaited[number] = asyncio.get_running_loop().create_future()
+        return await self._awaited[number]
 
     def deliver(self) -> None:
         view = self._feed.live

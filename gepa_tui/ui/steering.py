@@ -79,7 +79,7 @@ class Steering:
 
     async def fork(self, subject: Subject) -> None:
         entry = self._session(subject)
-        text = f"A new session with this history makes the next proposal. {entry.id} stays as it is."
+        text = f"A copy of its history makes the next proposal. {entry.id} stays as it is."
         form = Form(f"Fork {entry.id}", text, [_HINT, self._turn_field(entry, subject)], "fork")
         if values := await self._app.push_screen_wait(form):
             await self.helm.send(c.Fork(entry.id, self._turn(entry, values), values["hint"]), f"Forking {entry.id}")
@@ -146,7 +146,7 @@ class Steering:
             return next(iter(components))
         field = Field("name", "Component", options={name: name for name in components})
         values = await self._app.push_screen_wait(Form("Which component?", "", [field], "choose"))
-        return next((name for name in components if values and name.strip() == values["name"]), None)
+        return values["name"] if values else None
 
     def _file_name(self, component: str) -> str:
         started = self._feed.live.started

@@ -66,7 +66,7 @@ def fit(line: Line, width: int, fill: Span = (" ", "")) -> list[Span]:
     spare = width - width_of(spans)
     if spare >= 0:
         return [*spans, (fill[0] * spare, fill[1])] if spare else spans
-    kept = []
+    kept: list[Span] = []
     for text, style in spans:
         if cell_len(text) >= width:
             return [*kept, (set_cell_size(text, width - 1) + "…", style)] if width > 0 else kept

@@ -1,6 +1,6 @@
 """The rows of the candidate and session trees.
 
-The line with the most descendants goes straight down and the others branch off it, so n rows indent at most log2(n) times.
+The line with the most descendants goes straight down and the others branch off, so n rows indent about log2(n) times.
 """
 
 from collections import defaultdict

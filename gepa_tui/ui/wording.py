@@ -92,10 +92,15 @@ def state(feed: Feed, proposal: Proposal) -> Span:
     if proposal.stage == "reflecting":
         return f"writing {display.duration(max(0, feed.now - proposal.changed_at))}", "user"
     if proposal.stage not in _EVALUATIONS:
-        return "awaits validation" if proposal.stage == "waiting" else "queued", "muted"
+        return "in line" if proposal.stage == "waiting" else "queued", "muted"
     verb, stage = _EVALUATIONS[proposal.stage]
     total = view.started.val_size if stage == "val" and view.started else len(proposal.minibatch)
     return verb if feed.replay or not total else f"{verb} {len(feed.progress(proposal, stage))}/{total}", "info"
+
+
+def brief_state(feed: Feed, proposal: Proposal) -> Span:
+    text, style = state(feed, proposal)
+    return text.replace("validating ", "val "), style
 
 
 def maker(view: RunView, proposal: Proposal) -> Span:
@@ -110,7 +115,7 @@ def maker(view: RunView, proposal: Proposal) -> Span:
             return f"fold of {len(proposal.sources)}", "info"
     words = [proposal.session or ""]
     if proposal.session and len(view.reflectors) > 1:
-        words.append(view.sessions[proposal.session].opened.reflector)
+        words.append(reflector_of(view, proposal.session))
     return (" ".join([*words, "you"]).strip(), "user") if proposal.by == "user" else (" ".join(words), "muted")
 
 
@@ -125,5 +130,17 @@ def origin(entry: SessionEntry) -> Span:
 
 
 def reflector(info: ReflectorInfo) -> str:
-    model = f" ({info.model})" if info.model and info.model not in info.label else ""
-    return info.label + model + (f", billed to a {info.billing}" if info.billing in ("key", "subscription") else "")
+    name = info.label.removesuffix(f":{info.model}")
+    return f"{name} ({info.model})" if info.model and info.model not in name else name
+
+
+def billing(kind: str) -> str:
+    return f" on a {kind}" if kind in ("key", "subscription") else ""
+
+
+def reflector_of(view: RunView, session: str | None) -> str:
+    """In brief: the harness alone, where that tells the run's reflectors apart."""
+    if session is None:
+        return ""
+    opened = view.sessions[session].opened
+    return opened.reflector if sum(info.harness == opened.harness for info in view.reflectors) > 1 else opened.harness

@@ -39,7 +39,7 @@ def _provenance(view: RunView, proposal: Proposal) -> list[Paragraph]:
     what = {"seed": "the seed", "edit": f"your edit of {parents}", "fold": f"fold of {sources} onto {parents}"}
     facts = [what.get(proposal.kind, f"{proposal.kind} of {parents} {_BY[proposal.by]}".strip())]
     if proposal.session:
-        facts.append(f"{proposal.session} {view.sessions[proposal.session].opened.reflector}")
+        facts.append(f"{proposal.session} {wording.reflector_of(view, proposal.session)}")
     if proposal.cost_usd:
         facts.append(display.dollars(proposal.cost_usd))
     if proposal.outcome:
@@ -80,7 +80,7 @@ def _per_example(feed: Feed, proposal: Proposal, base: int) -> list[Paragraph]:
     scores = f"{wording.val_score(view, other)} → {wording.val_score(view, candidate)}  "
     tally = f"  {better} better, {worse} worse, {len(marks) - better - worse} same"
     summary = labelled(f"vs c{base}", (scores, ""), wording.gain(view, candidate, other), (tally, "muted"))
-    return [summary, *[labelled("examples", *marks)] * (1 < len(marks) <= _MOST_MARKS)]
+    return [summary, *[Paragraph(tuple(marks))] * (1 < len(marks) <= _MOST_MARKS)]
 
 
 def _copied_ranges(text: str, copied: tuple[str, ...]) -> list[tuple[int, int]]:
@@ -110,7 +110,7 @@ def diff_page(feed: Feed, proposal: Proposal, base: int | None) -> list[Paragrap
     view = feed.view
     if base is None:
         if view.best and view.best.index:
-            intro = say("From the seed to the best so far. Move the cursor for single steps.", "muted italic")
+            intro = say("The seed has no parent, so this is the best so far against it.", "muted italic")
             return [intro, *diff_page(feed, view.best.proposal, 0)]
         return text_page(feed, proposal)
     page = [_headline(feed, proposal), *_per_example(feed, proposal, base)]

@@ -14,7 +14,11 @@ from gepa_tui.ui.actions import GROUPS, MOVES
 from gepa_tui.ui.feed import Feed
 from gepa_tui.ui.text import BLANK, Paragraph, block, heading, labelled, say
 
-_BILLING = {"key": "an API key", "subscription": "a subscription", "free": "nothing: it is free"}
+_BILLING = {
+    "key": ", billed to an API key",
+    "subscription": " at list prices, on a subscription",
+    "free": ": it is free",
+}
 
 
 def split_of(proposal: Proposal, stage: RolloutStage) -> str:
@@ -42,17 +46,11 @@ def agents_page(view: RunView) -> list[Paragraph]:
     for info in view.reflectors:
         tally = view.tallies[info.label]
         rate = f" ({tally.accepted / tally.proposals:.0%})" if tally.proposals else ""
-        kept = f"{tally.accepted} of {wording.count(tally.proposals, 'proposal')}{rate}, in {wording.count(tally.turns, 'turn')}"
+        kept = f"{tally.accepted} of {wording.count(tally.proposals, 'proposal')}{rate}"
         page += [
-            Paragraph(((info.label, "bold"), (f"  {info.harness} · {info.model or 'its default model'}", "muted"))),
+            Paragraph(((wording.reflector(info), "bold"), (f"  {wording.count(tally.turns, 'turn')}", "muted"))),
             labelled("  kept", (kept, "")),
-            labelled(
-                "  cost",
-                (
-                    f"{display.dollars(tally.cost_usd)}, billed to {_BILLING.get(info.billing, 'an unknown account')}",
-                    "",
-                ),
-            ),
+            labelled("  cost", (display.dollars(tally.cost_usd) + _BILLING.get(info.billing, ""), "")),
         ]
     if not view.reflectors:
         page.append(

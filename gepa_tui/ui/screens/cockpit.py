@@ -4,12 +4,12 @@ from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
+from textual.containers import Vertical
 from textual.screen import Screen
 from textual.widget import Widget
 
 from gepa_tui.ui.feed import Feed, Subject
-from gepa_tui.ui.text import Line, joined
+from gepa_tui.ui.text import Line, joined, plain, width_of
 from gepa_tui.ui.widgets.candidates import CandidateTree
 from gepa_tui.ui.widgets.chart import ScoreChart
 from gepa_tui.ui.widgets.detail import Detail
@@ -36,7 +36,7 @@ class Cockpit(Screen[None]):
         self.candidates, self.sessions, self.chart = CandidateTree(feed), SessionTree(feed), ScoreChart(feed)
         self.detail, self.live = Detail(feed), LiveArea(feed)
         self._side = Vertical(self.candidates, self.sessions, self.chart, id="side")
-        self._body = Horizontal(self._side, self.detail, id="body")
+        self._body = Widget(self._side, self.detail, self.live, id="body")
         self.panes = (self.candidates, self.sessions, self.chart, self.detail)
         self.subject = Subject(0)
         self.pane: Widget = self.candidates
@@ -45,10 +45,11 @@ class Cockpit(Screen[None]):
         """The last pane that chose the subject."""
         self.is_zoomed = False
         self._main_pane: Widget = self.candidates
+        self._live_rows = 0
         self._tabs = {"sessions": "Session", "lanes": "Why"}
 
     def compose(self) -> ComposeResult:
-        yield from (self.header, self._body, self.live, self.footer)
+        yield from (self.header, self._body, self.footer)
 
     def hints(self) -> tuple[list[Hint], list[Hint]]:
         return [], []
@@ -59,7 +60,13 @@ class Cockpit(Screen[None]):
             self.select(self.feed.subject_of(best.proposal))
         self.app.theme_changed_signal.subscribe(self, lambda _: self.sync())
 
+    def on_screen_resume(self) -> None:
+        self.sync()
+
     def on_resize(self) -> None:
+        self.sync()
+
+    def on_stale(self) -> None:
         self.sync()
 
     @property
@@ -124,23 +131,35 @@ class Cockpit(Screen[None]):
         return self.feed.view.status in ("running", "paused") or bool(self.live.lanes.proposals)
 
     def _arrange(self) -> None:
-        size, in_live = self.app.size, self.pane not in self.panes
-        is_single = self.is_narrow or self.is_zoomed
+        in_live, is_single = self.pane not in self.panes, self.is_narrow or self.is_zoomed
+        live_only = self.is_zoomed and in_live
         for pane in self.panes:
-            pane.display = not is_single or pane is self._main_pane
-        self._side.display = not is_single or self._main_pane is not self.detail
-        self._body.display = not (self.is_zoomed and in_live)
-        self.set_class(is_single, "single")
-        room = size.height - 4 if self.is_zoomed and in_live else 0 if self.is_narrow else _live_height(size.height)
-        self.live.sync(size.width, room)
-        self.live.display = self._has_live and (in_live or not self.is_zoomed)
-        self.live.set_class(not room, "bare")
-        lanes = max(1, min(_NARROW_LANES, len(self.live.lanes.proposals)))
-        height = "1fr" if self.is_zoomed and in_live else str(room or lanes)
-        if height != str(self.live.styles.inline.height):
-            self.live.styles.height = height
+            pane.display = not live_only and (not is_single or pane is self._main_pane)
+        self._side.display = any(pane.display for pane in self.panes[:3])
+        self.candidates.header_rows = self.sessions.header_rows = int(is_single)
+        self._arrange_live(live_only)
+        if not self._body.has_class(layout := self._layout_name()):
+            self._body.set_classes(layout)
+        self._side.set_class(self.pointer is self.sessions, "in-sessions")
         if in_live and not self._has_live:
             self.go_to(self._main_pane)
+
+    def _arrange_live(self, live_only: bool) -> None:
+        width, height = self.app.size
+        room = height - 4 if live_only else 0 if self.is_narrow else _live_height(height)
+        self.live.sync(width, room)
+        self.live.display = self._has_live and (live_only or not self.is_zoomed)
+        self.live.set_class(not room, "bare")
+        rows = room or max(1, min(_NARROW_LANES, len(self.live.lanes.proposals)))
+        self.live.styles.height = "1fr" if live_only else rows
+        if rows != self._live_rows:
+            self._live_rows, self._body.styles.grid_rows = rows, ("1fr", rows)
+
+    def _layout_name(self) -> str:
+        """Panes need the whole width. Lines do not, and leave the height to the trees."""
+        if self.is_narrow or self.is_zoomed:
+            return "single"
+        return "no-live" if not self.live.display else "live-lines" if self.live.list.display else "live-panes"
 
     def sync(self) -> None:
         self.candidates.sync()
@@ -175,7 +194,19 @@ class Cockpit(Screen[None]):
                 names.append([(f"{number} {title}", f"muted @pane:{number}")])
         if self.is_narrow and self._has_live and pane is not self.detail:
             names.append([(f"{FIRST_KEY} Live", f"muted @pane:{FIRST_KEY}")])
-        return joined(names)
+        return (
+            self._with_columns(joined(names), pane) if isinstance(pane, CandidateTree | SessionTree) else joined(names)
+        )
+
+    @staticmethod
+    def _with_columns(title: Line, pane: CandidateTree | SessionTree) -> Line:
+        """Where rows are precious, the names of the columns stand in the border."""
+        header = plain(pane.header(pane.size.width - 1))
+        gap = len(header) - len(header.lstrip()) - width_of(title) - 3
+        if pane.header_rows or not pane.keys or gap < 0:
+            return title
+        rule = ("━" * gap, "key") if pane.has_focus else ("─" * gap, "faint")
+        return [*title, (" ", ""), rule, (f" {header.strip()}", "muted")]
 
 
 def _live_height(screen_height: int) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -22,6 +23,11 @@ from gepa_tui.ui.widgets.rows import RowList
 
 Result = TypeVar("Result")
 Values = dict[str, str]
+FIELD_KEYS: list[BindingType] = [
+    Binding("enter", "submit", priority=True),
+    Binding("down", "app.focus_next", priority=True),
+    Binding("up", "app.focus_previous", priority=True),
+]
 
 
 class Dialog(ModalScreen[Result | None]):
@@ -66,7 +72,7 @@ class _Options(RowList[str]):
     def row(self, key: str, width: int) -> Line:
         return [(f" {key}  ", "key"), (self._options[key], "")]
 
-    async def on_click(self) -> None:
+    async def on_click(self, event: events.Click) -> None:
         self.call_next(self.screen.run_action, "open")
 
 
@@ -110,17 +116,13 @@ class Field:
 
 def values_of(form: Widget) -> Values:
     fields = (each for each in form.query(".field") if isinstance(each, Input | Switcher))
-    return {each.name or "": each.value.strip() for each in fields}
+    return {each.name or "": each.value.strip() if isinstance(each, Input) else each.value for each in fields}
 
 
 class Form(Dialog[Values]):
     """`check` may raise InputError, which is shown, and the form stays open."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "submit", priority=True),
-        Binding("down", "app.focus_next", priority=True),
-        Binding("up", "app.focus_previous", priority=True),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = FIELD_KEYS
     AUTO_FOCUS = ".field"
 
     def __init__(

@@ -1,7 +1,6 @@
 """The run screen: the cockpit's keys, and the clock that reads the journal."""
 
 import time
-from collections.abc import Awaitable
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -108,14 +107,8 @@ class RunScreen(Cockpit):
             self.footer.tell(str(refusal), "bad")
             return
         if pending:
-            self.run_worker(self._see_through(pending))
+            self.run_worker(self.footer.reporting(pending))
         self.sync()
-
-    async def _see_through(self, pending: Awaitable[None]) -> None:
-        try:
-            await pending
-        except InputError as refusal:
-            self.footer.tell(str(refusal), "bad")
 
     def do_pane(self, number: str) -> None:
         panes = self.numbered_panes()
@@ -209,7 +202,7 @@ class RunScreen(Cockpit):
             whole = "\n\n".join(f"## {name}\n{text}" if len(texts) > 1 else text for name, text in texts.items())
             self.footer.copy(whole, f"the text of {wording.name(proposal)}")
         else:
-            self.footer.copy((self.pane if self.pane in self.live.panes else self.detail.page).text, "the page")  # type: ignore[attr-defined]
+            self.footer.copy((self.pane if self.pane in self.live.panes else self.detail.page).text, "the page")
 
     async def do_menu(self) -> None:
         group = actions.CANDIDATE + actions.SESSION

@@ -7,7 +7,7 @@ from gepa_tui.ui.text import Line, Span, fit, plain
 from gepa_tui.ui.trees import Branch, candidate_rows
 from gepa_tui.ui.widgets.rows import TreeList
 
-_FIGURES = 28
+_FIGURES = 26
 
 
 class CandidateTree(TreeList[int]):
@@ -29,7 +29,9 @@ class CandidateTree(TreeList[int]):
             self.reveal(subject.proposal)
 
     def _is_shown(self, proposal: Proposal) -> bool:
-        in_play = proposal.candidate is not None or proposal.outcome is None or proposal.kind == "seed"
+        """Proposals that are still being written have the live panes, and would crowd the pool out of this one."""
+        is_contending = proposal.outcome is None and (proposal.stage == "validating" or proposal.by == "user")
+        in_play = proposal.candidate is not None or is_contending or proposal.kind == "seed"
         return in_play or self.shows_rejected or proposal.id in (self.cursor, self._pinned)
 
     def lay_out(self) -> list[Branch[int]]:
@@ -37,17 +39,18 @@ class CandidateTree(TreeList[int]):
 
     def sync(self) -> None:
         view = self.feed.view
-        shape = (len(view.proposals), len(view.open_proposals), len(view.candidates), self.shows_rejected)
+        contending = [number for number, proposal in view.open_proposals.items() if self._is_shown(proposal)]
+        shape = (view, contending, len(view.candidates), self.shows_rejected and len(view.proposals))
         if shape != self._shape:
             self._shape, self._pinned = shape, None
             self.rebuild()
         self.redraw()
 
     def legend(self) -> Line:
-        view = self.feed.view
-        lost = len(view.proposals) - len(view.open_proposals) - len(view.candidates)
-        toggle = f"  × {lost:,} {'shown' if self.shows_rejected else 'hidden'}" if lost > 0 else ""
-        return [("★", "warn"), (" best  ", "muted"), ("◆", "info"), (" Pareto", "muted"), (toggle, "muted @rejected")]
+        others = len(self.feed.view.proposals) - len(self.feed.view.candidates)
+        verb = "hide" if self.shows_rejected else "show"
+        toggle = [("  .", "key @rejected"), (f" {verb} {others:,} more", "muted @rejected")] * (others > 0)
+        return [("★", "warn"), (" best  ", "muted"), ("◆", "info"), (" Pareto", "muted"), *toggle]
 
     def when_empty(self) -> str:
         if self.feed.view.status == "running":
@@ -60,7 +63,7 @@ class CandidateTree(TreeList[int]):
 
     def _tree_width(self, width: int) -> int:
         wanted = self.deepest + len(str(len(self.feed.view.proposals))) + 7
-        return max(10, min(max(wanted, 16), width - _FIGURES + 3))
+        return max(10, min(max(wanted, 18), width - _FIGURES))
 
     def header(self, width: int) -> Line:
         return [(" " * self._tree_width(width) + f"{'val':>7} {'change':>7}  from", "muted")]
@@ -84,8 +87,8 @@ class CandidateTree(TreeList[int]):
         view = self.feed.view
         candidate = wording.candidate_of(view, proposal)
         if candidate is None:
-            text, style = wording.state(self.feed, proposal)
-            return [(text.replace("validating ", "val ").replace("awaits validation", "in line").rjust(15), style)]
+            text, style = wording.brief_state(self.feed, proposal)
+            return [(text.rjust(15), style)]
         is_partial = view.started is not None and len(candidate.scores) < view.started.val_size
         score = "~" * is_partial + wording.val_score(view, candidate)
         parent = None if proposal.parent is None else view.candidates[proposal.parent]

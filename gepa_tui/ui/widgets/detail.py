@@ -99,7 +99,7 @@ class Detail(Clickable):
             case "Log":
                 return None, run_pages.log_page(feed)
             case "Grid":
-                self.grid.sync(proposal and proposal.candidate)
+                self.grid.sync(proposal.candidate if proposal else None)
                 return (self.grid.cursor, self.grid.column), self.grid.preview()
             case "Session":
                 return self._session()

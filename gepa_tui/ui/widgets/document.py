@@ -9,7 +9,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from gepa_tui.ui.text import Line, Paragraph, drawn, plain, restyle, wrap
-from gepa_tui.ui.widgets.lines import Moved, Scroller
+from gepa_tui.ui.widgets.lines import Scroller, Stale
 
 
 class Document(Scroller):
@@ -107,7 +107,7 @@ class Document(Scroller):
         self.redraw()
         self._match = self.top - 1
         self.action_match(1)
-        self.post_message(Moved(self))
+        self.post_message(Stale())
 
     def search_legend(self) -> str:
         return f"/{self.query_text}: {len(self.matches()):,} found, n for the next"

@@ -19,9 +19,7 @@ class Switcher(Lines, can_focus=True):
     ]
 
     class Changed(Message):
-        def __init__(self, name: str | None) -> None:
-            super().__init__()
-            self.name = name
+        pass
 
     def __init__(self, options: dict[str, str], value: str, name: str) -> None:
         super().__init__(classes="field", name=name)
@@ -35,7 +33,7 @@ class Switcher(Lines, can_focus=True):
         values = list(self.options)
         self.value = values[(values.index(self.value) + steps) % len(values)]
         self.redraw()
-        self.post_message(self.Changed(self.name))
+        self.post_message(self.Changed())
 
     async def on_click(self, event: events.Click) -> None:
         self.action_switch(-1 if event.x < 2 else 1)

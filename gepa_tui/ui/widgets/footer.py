@@ -1,6 +1,6 @@
 """The bottom line: the keys that apply here, or for a moment the answer to the last one pressed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -9,6 +9,7 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from gepa_tui import display
+from gepa_tui.errors import InputError
 from gepa_tui.ui.text import Line, Paragraph, drawn, joined, spread, width_of, wrap
 from gepa_tui.ui.widgets.lines import Lines, Scroller
 
@@ -35,6 +36,13 @@ class Footer(Lines):
             self._timer.stop()
         self._timer = self.set_timer(4 if style == "good" else 12, self.hush)
         self.redraw()
+
+    async def reporting(self, work: Awaitable[None]) -> None:
+        """Do it, and give the reason if it is refused."""
+        try:
+            await work
+        except InputError as refusal:
+            self.tell(str(refusal), "bad")
 
     def copy(self, text: str, what: str) -> None:
         self.app.copy_to_clipboard(text)

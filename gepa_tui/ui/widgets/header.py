@@ -117,7 +117,7 @@ class Header(Lines):
         warnings = sum(notice.level == "warning" for _, notice in view.notices)
         alerts: list[Line] = [[(wording.count(len(view.hints), "hint"), "user @hint")]] * bool(view.hints)
         alerts += [[("! " + wording.count(warnings, "warning"), "warn @warnings")]] * bool(warnings)
-        reflectors = " + ".join(wording.reflector(info) for info in view.reflectors)
+        reflectors = " + ".join(wording.reflector(info) + wording.billing(info.billing) for info in view.reflectors)
         room = width - width_of(joined(left + alerts)) - 3
         proposals = wording.count(view.proposal_count, "proposal")
         if room - len(proposals) - 2 >= len(reflectors):
@@ -129,7 +129,7 @@ class Header(Lines):
         view = self.feed.view
         name, seconds = first_limit(view) or ("", 0)
         left = display.duration(seconds)
-        endings = [f"about {left} left, then the {name} limit ends it", f"~{left} left ({name})"] if name else [""]
+        endings = [f"ends in about {left}, at the {name} limit", f"~{left} left ({name})"] if name else [""]
         options = [(length, ending) for length in (16, 10, 6, 0) for ending in endings]
         for length, ending in options:
             line = joined([self._meter(each, length, each.name == name) for each in meters(view)], "   ")

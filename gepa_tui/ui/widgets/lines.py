@@ -25,6 +25,10 @@ class Moved(Message):
         self.source = source
 
 
+class Stale(Message):
+    """A pane's size or search has changed, and with it what its border should say."""
+
+
 class Clickable(Widget):
     """Runs the `@action` of a clicked span, in its text or its border."""
 
@@ -68,6 +72,7 @@ class Lines(Clickable):
 
     def on_resize(self) -> None:
         self.redraw()
+        self.post_message(Stale())
 
     def render_line(self, y: int) -> Strip:
         base, style, width = self.rich_style, self.ink.style, self.size.width

@@ -12,14 +12,14 @@ from gepa_tui.journal.entities import Proposal
 from gepa_tui.ui import wording
 from gepa_tui.ui.feed import Feed, Subject
 from gepa_tui.ui.streams import Stream
-from gepa_tui.ui.text import Line, Paragraph, fit, labelled, plain, say, width_of
+from gepa_tui.ui.text import Line, Paragraph, fit, plain, say, width_of
 from gepa_tui.ui.widgets.document import Document
 from gepa_tui.ui.widgets.rows import RowList
 
 FIRST_KEY = 5
 _REFLECTING_STAGES = ("queued", "parent", "reflecting", "child")
 _LINGER_SECONDS = 20
-_NARROWEST_PANE = 38
+_NARROWEST_PANE = 30
 _LOWEST_PANE = 8
 _MOST_PANES = 16
 
@@ -71,18 +71,20 @@ def _latest(feed: Feed, proposal: Proposal) -> list[Paragraph]:
             for each in proposal.minibatch
         ]
         means = " → ".join(display.score(view.shown_mean(list(scores.values()))) for scores in (before, after))
-        lines.append(labelled("minibatch", *marks, (f" {means}" * (proposal.after is not None), ""), width=10))
+        lines.append(Paragraph((("minibatch ", "muted"), (f"{means} " * (proposal.after is not None), ""), *marks)))
     if proposal.outcome:
         lines.append(say(proposal.reason or proposal.outcome, wording.state(feed, proposal)[1]))
     return lines
 
 
 def _waiting(proposal: Proposal) -> Paragraph:
-    if proposal.stage == "parent":
-        return say(
-            f"Running c{proposal.parent} on {wording.count(len(proposal.minibatch), 'training example')}…", "muted"
-        )
-    return say("Waiting for the first word…" if proposal.stage == "reflecting" else "Waiting for its turn…", "muted")
+    examples = wording.count(len(proposal.minibatch), "example")
+    doing = {
+        "parent": f"Running c{proposal.parent} on {examples}",
+        "reflecting": "Waiting for the first word",
+        "child": f"Trying the new text on {examples}",
+    }
+    return say(doing.get(proposal.stage, "Waiting for its turn") + "…", "muted")
 
 
 def _name(proposal: Proposal) -> Line:
@@ -92,10 +94,6 @@ def _name(proposal: Proposal) -> Line:
         (source, "muted"),
         (f" {proposal.session}" if proposal.session else "", "muted"),
     ]
-
-
-def _reflector(feed: Feed, proposal: Proposal) -> str:
-    return feed.view.sessions[proposal.session].opened.reflector if proposal.session else ""
 
 
 class LivePane(Document):
@@ -119,9 +117,9 @@ class LivePane(Document):
         stream = _stream_of(feed, proposal)
         hints = [Paragraph(((hint, "user"),), ("hint ", "muted")) for hint in proposal.hints]
         body = [*hints, *(stream.paragraphs if stream else []), *_latest(feed, proposal)]
-        self.entitle(
-            [key, *_name(proposal), ("  ", ""), wording.state(feed, proposal)], [(_reflector(feed, proposal), "muted")]
-        )
+        reflector = (f" {wording.reflector_of(feed.view, proposal.session)}".rstrip(), "muted")
+        title = [key, *_name(proposal), reflector]
+        self.entitle(title[: None if width_of(title) <= self.size.width - 3 else -1], [wording.state(feed, proposal)])
         self.show(proposal.id, body if len(body) > len(hints) else [*hints, _waiting(proposal)], follow=True)
 
     async def on_click(self, event: events.Click) -> None:
@@ -131,6 +129,7 @@ class LivePane(Document):
 
 class LiveList(RowList[int]):
     header_rows = 0
+    resting_cursor = ""
 
     def __init__(self, feed: Feed) -> None:
         super().__init__("lanes", "pane")
@@ -148,14 +147,14 @@ class LiveList(RowList[int]):
     def when_empty(self) -> str:
         return "No reflection is in flight."
 
-    def highlighted(self, line: Line) -> Line:
-        return super().highlighted(line) if self.has_focus else line
-
     def row(self, key: int, width: int) -> Line:
         feed, proposal = self.feed, self.feed.view.proposals[key]
-        line = [*fit(_name(proposal), 12 + 3 * len(str(key))), *fit([wording.state(feed, proposal)], 18)]
+        line = [
+            *fit(_name(proposal), 11 + 3 * len(str(len(feed.view.proposals)))),
+            *fit([wording.brief_state(feed, proposal)], 15),
+        ]
         if len(feed.view.reflectors) > 1:
-            line += fit([(_reflector(feed, proposal) + " ", "muted")], 13)
+            line += fit([(wording.reflector_of(feed.view, proposal.session) + " ", "muted")], 13)
         stream, room = _stream_of(feed, proposal), width - width_of(line)
         is_writing = stream and proposal.stage == "reflecting" and not (proposal.outcome or proposal.failure)
         if stream and is_writing:
@@ -180,7 +179,7 @@ class LiveArea(Widget):
 
     @property
     def shown(self) -> list[LivePane | LiveList]:
-        return [each for each in (self.list, *self.panes) if each.display]
+        return [self.list] if self.list.display else [pane for pane in self.panes if pane.display]
 
     def sync(self, width: int, height: int) -> None:
         """`height` is the room for panes. With none, it is a list."""

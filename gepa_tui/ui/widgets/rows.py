@@ -16,12 +16,14 @@ Key = TypeVar("Key", bound=Hashable)
 class RowList(Scroller, Generic[Key]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.do('open')")]
     header_rows = 1
+    resting_cursor = "linked"
+    """The style of the cursor's row while the focus is elsewhere."""
 
     def __init__(self, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id, classes)
         self.cursor: Key | None = None
         self.keys: list[Key] = []
-        self._all_keys: list[Key] = []
+        self.all_keys: list[Key] = []
         self._places: dict[Key | None, int] = {}
 
     def header(self, width: int) -> Line:
@@ -41,7 +43,7 @@ class RowList(Scroller, Generic[Key]):
 
     def set_keys(self, keys: list[Key]) -> None:
         old, query = self._places.get(self.cursor), self.query_text.lower()
-        self._all_keys = keys
+        self.all_keys = keys
         self.keys = [key for key in keys if query in self.searchable(key).lower()] if query else keys
         anchor = self.cursor if old is not None and 0 <= old - self.top < self.page_height else self._key_at_top()
         before, self._places = self._places, {key: place for place, key in enumerate(self.keys)}
@@ -55,7 +57,7 @@ class RowList(Scroller, Generic[Key]):
 
     def search(self, query: str) -> None:
         self.query_text = query
-        self.set_keys(self._all_keys)
+        self.set_keys(self.all_keys)
         self.action_move(0)
 
     def put_cursor(self, key: Key) -> None:
@@ -93,12 +95,12 @@ class RowList(Scroller, Generic[Key]):
                 await self.screen.run_action("do('menu')" if event.button == 3 else "do('open')")
 
     def highlighted(self, line: Line) -> Line:
-        highlight = "cursor" if self.has_focus else "linked"
+        highlight = "cursor" if self.has_focus else self.resting_cursor
         return [(text, f"{style} {highlight}") for text, style in line]
 
     def draw(self, width: int, height: int) -> list[Line]:
         if not self.keys:
-            message = f"Nothing matches {self.query_text!r}. Press esc." if self._all_keys else self.when_empty()
+            message = f"Nothing matches {self.query_text!r}. Press esc." if self.all_keys else self.when_empty()
             paragraphs: list[Paragraph] = [say(line, "muted") for line in message.split("\n")]
             return [drawn(row, width) for paragraph in paragraphs for row in wrap(paragraph, width)]
         self.top = min(self.top, max(self.last_top, self._places[self.cursor]))
@@ -127,6 +129,8 @@ class TreeList(RowList[Key]):
         self.set_keys(list(self.branches))
 
     def reveal(self, key: Key) -> None:
+        if key not in self.branches:
+            self.rebuild()
         if key not in self.branches:
             self.folded.clear()
             self.rebuild()

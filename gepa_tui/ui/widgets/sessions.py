@@ -7,8 +7,9 @@ from gepa_tui.ui.text import Line, Span, fit, plain
 from gepa_tui.ui.trees import Branch, session_chains, session_rows
 from gepa_tui.ui.widgets.rows import TreeList
 
-_FIGURES = 23
-_HARNESS = 13
+_FIGURES = 22
+_HARNESS = 12
+_ROOMY = 62
 
 
 class SessionTree(TreeList[str]):
@@ -41,7 +42,10 @@ class SessionTree(TreeList[str]):
         self.redraw()
 
     def legend(self) -> Line:
-        return [(self.feed.view.settings.session_strategy, "muted @settings")]
+        view = self.feed.view
+        strategy = view.settings.session_strategy if view.reflectors else ""
+        words = [wording.reflector_of(view, self.subject().session), strategy]
+        return [(" · ".join(filter(None, words)), "muted @settings")]
 
     def when_empty(self) -> str:
         if self.feed.view.status in ("running", "paused"):
@@ -52,32 +56,32 @@ class SessionTree(TreeList[str]):
         return " ".join([plain(self.row(key, 200)), *(entry.id for entry in self._chains[key])])
 
     def _tree_width(self, width: int) -> int:
-        return width - _FIGURES - (_HARNESS if width >= 62 else 0)
+        return min(self.deepest + 28, width - _FIGURES - _HARNESS) if width >= _ROOMY else width - _FIGURES
 
     def header(self, width: int) -> Line:
-        harness = "harness".ljust(_HARNESS) if width >= 62 else ""
-        return [(f"{'':{self._tree_width(width)}}{harness}{'turns':>5}{'ctx':>5}{'cost':>7}  last", "muted")]
+        harness = "harness".ljust(_HARNESS) * (width >= _ROOMY)
+        return [(" " * self._tree_width(width) + f"{harness}{'turns':>5}{'ctx':>5}{'cost':>7} made", "muted")]
 
     def row(self, key: str, width: int) -> Line:
-        chain, room = self._chains[key], self._tree_width(width)
-        first, last = chain[0], chain[-1]
-        name = first.id if first is last else f"{first.id}…{last.id}"
-        label = [(name, "muted" if last.replaced_by else ""), (self.fold_mark(key) + " ", "muted")]
-        guides = self.guides(key, max(2, room - len(name) - 8))
-        origin, style = wording.origin(first)
-        if len(guides) + len(name) + len(origin) >= room:
-            origin = origin.replace(" by you", " you").replace("your ", "")
-        tree = fit([(guides, "faint"), *label, (origin, style)], room)
-        harness = fit([(first.opened.harness, "muted")], _HARNESS) if width >= 62 else []
+        view, chain = self.feed.view, self._chains[key]
+        last = chain[-1]
+        made = view.proposals[last.proposals[-1]] if last.proposals else None
+        mark = wording.mark(view, made) if made else ("?" if last.question is not None else "·", "muted")
+        harness = fit([(last.opened.harness, "muted")], _HARNESS) * (width >= _ROOMY)
         costs = [entry.cost_usd for entry in chain if entry.cost_usd is not None]
         cost = ("<$0.01" if 0 < sum(costs) < 0.005 else f"${sum(costs):.2f}") if costs else "-"
         context = wording.tokens(last.context_tokens) if last.context_tokens else "-"
         figures = f"{last.turn_count:>5}{context:>5}{cost:>7} "
-        return [*tree, *harness, (figures, "muted"), self._latest(last)]
+        label = self._label(key, mark, self._tree_width(width), names_harness=not harness)
+        return [*label, *harness, (figures, "muted"), (wording.name(made) if made else "", mark[1])]
 
-    def _latest(self, entry: SessionEntry) -> Span:
-        if not entry.proposals:
-            return "", ""
-        proposal = self.feed.view.proposals[entry.proposals[-1]]
-        glyph, style = wording.mark(self.feed.view, proposal)
-        return (glyph + wording.name(proposal)).rjust(5), style
+    def _label(self, key: str, mark: Span, room: int, names_harness: bool) -> Line:
+        view, first, last = self.feed.view, self._chains[key][0], self._chains[key][-1]
+        name = (f" {first.id}" if first is last else f" {first.id}…{last.id}") + self.fold_mark(key) + " "
+        guides = self.guides(key, max(2, room - len(name) - 7))
+        origin, style = wording.origin(first)
+        if names_harness and origin == "new" and len(view.reflectors) > 1:
+            origin = wording.reflector_of(view, first.id)
+        if len(guides) + len(name) + len(origin) >= room:
+            origin = origin.replace(" by you", " you").replace("your ", "")
+        return fit([(guides, "faint"), mark, (name, "muted" if last.replaced_by else ""), (origin, style)], room)
