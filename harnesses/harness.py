@@ -26,6 +26,8 @@ class Harness(ABC):
     model: str | None = None
     reads_files: bool = False
     """Whether the model can search its workspace."""
+    reports_cost: bool = False
+    """Whether turns carry a cost even where `estimate_usd` has none."""
     billing: Billing = "unknown"
 
     def open(self, workspace: Path, store: Path) -> None:  # noqa: B027

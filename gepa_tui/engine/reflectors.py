@@ -60,8 +60,8 @@ def open_harness(harness: Harness, folder: RunFolder) -> None:
 
 
 def require_price(harness: Harness) -> None:
-    # An agent reports what each turn cost, so a cap holds even where its price cannot be looked up beforehand.
-    if not harness.reads_files and harness.estimate_usd(1, 1) is None:
+    # Where each turn reports its cost, a cap holds even if no price can be looked up beforehand.
+    if not harness.reports_cost and harness.estimate_usd(1, 1) is None:
         raise InputError(
             f"A dollar cap cannot be enforced, because the price of {label_of(harness)} is unknown. Give the reflector"
             " `price = { input = ..., output = ... }` in dollars per million tokens, or use another limit."
