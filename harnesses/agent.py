@@ -45,6 +45,7 @@ class Agent(Harness):
     """`timeout`, `max_budget_usd` and `max_steps` bound each turn; `max_processes` bounds turns at once."""
 
     reads_files = True
+    reports_cost = True
     accepted_params: tuple[str, ...]
 
     def __init__(
@@ -107,13 +108,20 @@ class Agent(Harness):
                 raise not_ready(f"{self.name} could not start: {error}") from error
             if self.given_price and self.given_price.free:
                 self.billing = "free"
+            # For a model of unknown price, Claude Code reports a guess and OpenCode 0. Neither is passed on.
+            self.reports_cost = self.estimate_usd(1, 1) is not None
+            if self.max_budget_usd is not None and not self.reports_cost:
+                self._stop_processes()
+                raise not_ready(
+                    f"max_budget_usd cannot be enforced, since the price of {self.model} is unknown: set price"
+                )
             self._opened = True
 
     def complete(self, history: Sequence[Turn], content: Content, watch: Watch) -> Turn:
         _require_plain_parts(content)
         with self._pool.admit(watch) as ticket:
             self._ensure_open()
-            limits = TurnLimits(watch, self.timeout, ticket.revoked)
+            limits = TurnLimits(self._tidied(watch), self.timeout, ticket.revoked)
             try:
                 before, native = self._continue(history, content, limits)
             except OSError as error:
@@ -142,6 +150,16 @@ class Agent(Harness):
     def close(self) -> None:
         self._pool.cancel_all()
         self._stop_processes()
+
+    def _tidied(self, watch: Watch) -> Watch:
+        """Make each tool call and retry one short line. A retry quotes the provider, which may quote the key."""
+
+        def show(delta: Delta) -> None:
+            if delta.kind in ("tool", "retry"):
+                delta = Delta(delta.kind, safe_line(delta.text.replace(f"{self.workspace}/", ""), self._secrets))
+            watch.on_delta(delta)
+
+        return replace(watch, on_delta=show)
 
     def _continue(
         self, history: Sequence[Turn], content: Content, limits: TurnLimits
@@ -178,7 +196,7 @@ def worth_waiting(steps_paid: int, attempt: int, seconds: float) -> bool:
 
 
 def tool_line(name: str, arguments: Mapping[str, Any]) -> Delta:
-    return Delta("tool", safe_line(" ".join([name, *map(str, arguments.values())])))
+    return Delta("tool", " ".join([name, *map(str, arguments.values())]))
 
 
 def _make_repository(workspace: Path) -> None:

@@ -25,7 +25,7 @@ KNOWN_KEYS = (
     ProviderKey("Anthropic", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-4-6"),
     ProviderKey("OpenAI", "OPENAI_API_KEY", "openai/gpt-4.1-mini"),
     ProviderKey("Google", "GEMINI_API_KEY", "gemini/gemini-flash-latest"),
-    ProviderKey("OpenRouter", "OPENROUTER_API_KEY", "openrouter/openai/gpt-4.1-mini"),
+    ProviderKey("OpenRouter", "OPENROUTER_API_KEY", "openrouter/deepseek/deepseek-v4-flash"),
     ProviderKey("DeepSeek", "DEEPSEEK_API_KEY", "deepseek/deepseek-chat"),
     ProviderKey("Groq", "GROQ_API_KEY", "groq/openai/gpt-oss-120b"),
     ProviderKey("Mistral", "MISTRAL_API_KEY", "mistral/mistral-large-latest"),

@@ -47,6 +47,7 @@ class FunctionHarness(Harness):
         self.timeout = timeout
         self._always_messages = always_messages
         self.billing = "free" if self.price and self.price.free else "unknown"
+        self.reports_cost = getattr(function, "total_cost", None) is not None
         self._cost_reported: float = getattr(function, "total_cost", None) or 0.0
         self._reporting = threading.Lock()
 

@@ -149,7 +149,8 @@ class LiteLLM(Harness):
             return Usage()
         tokens_in, tokens_out = reported.prompt_tokens, reported.completion_tokens
         cached = getattr(reported.prompt_tokens_details, "cached_tokens", None) or 0
-        cost = None
+        # OpenRouter and some gateways say what a call cost. For an unknown model litellm may put 0 there.
+        cost = getattr(reported, "cost", None) or None
         if self._given_price:
             cost = self._given_price.usd(tokens_in, tokens_out, cached)
         elif self.price:

@@ -53,11 +53,16 @@ def listed_context_limit(model: str) -> int | None:
 
 
 def _listing(model: str) -> Mapping[str, Any]:
-    if model in _catalogue():
-        return _catalogue()[model]
+    if entry := _entry(model):
+        return entry
     provider, _, name = model.partition("/")
-    entry = _catalogue().get(name, {})
+    entry = _entry(name)
     return entry if entry.get("litellm_provider", "").startswith(provider) else {}
+
+
+def _entry(name: str) -> Mapping[str, Any]:
+    entry = _catalogue().get(name, {})
+    return {**_entry(entry["alias_of"]), **entry} if "alias_of" in entry else entry
 
 
 @functools.cache

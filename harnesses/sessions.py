@@ -40,6 +40,7 @@ class LLMSession(Conversation):
 class _Silence(Harness):
     name = "null"
     billing = "free"
+    reports_cost = True
 
     def complete(self, history: Sequence[Turn], content: Content, watch: Watch) -> Turn:
         return Turn(content, "", NOTHING_BILLED)

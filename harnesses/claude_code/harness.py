@@ -52,6 +52,7 @@ class ClaudeCode(Agent):
         self._carried = Carried.from_user(self.api_base)
         self._secrets = list(secrets_in(self._carried.env))
         self.billing = self._carried.billing(self._program)
+        self._config_folder = config_folder()
         self.model = self.model or self._carried.default_model
 
     def _list_price(self) -> Price | None:
@@ -79,7 +80,7 @@ class ClaudeCode(Agent):
             if stream.result is None:
                 raise SessionError("unavailable", f"Claude Code {child.last_words(self._secrets)}")
             stream.raise_for_failure(stream.result)
-            entries = _added_entries(session, before, stream.last_uuid)
+            entries = _added_entries(self._transcripts(session), before, stream.last_uuid)
         self._context_limit = stream.context_limit or self._context_limit
         return NativeTurn(stream.reply, stream.usage, stream.truncated, entries)
 
@@ -98,9 +99,12 @@ class ClaudeCode(Agent):
             group.close()
             self._groups.discard(group)
             # Each fork is a whole copy of its history, and would bury the user's own sessions.
-            for transcript in _transcripts(session):
+            for transcript in self._transcripts(session):
                 transcript.unlink(missing_ok=True)
                 shutil.rmtree(transcript.with_suffix(""), ignore_errors=True)
+
+    def _transcripts(self, session: str) -> list[Path]:
+        return list(self._config_folder.glob(f"projects/*/{session}.jsonl"))
 
     def _command(self, group: ProcessGroup, session: str, history: Entries) -> list[str]:
         options = {
@@ -159,15 +163,11 @@ def _user_entry(text: str) -> dict[str, Any]:
     }
 
 
-def _transcripts(session: str) -> list[Path]:
-    return list(config_folder().glob(f"projects/*/{session}.jsonl"))
-
-
-def _added_entries(session: str, before: Transcript | None, last_uuid: str | None) -> Entries:
+def _added_entries(transcripts: list[Path], before: Transcript | None, last_uuid: str | None) -> Entries:
     """The messages that this turn added. Rows without a uuid are bookkeeping, among them whole copies of requests."""
     known = {entry["uuid"] for entry in before.entries} if before else set()
     added = []
-    for transcript in _transcripts(session):
+    for transcript in transcripts:
         for row in json_objects(split_lines([transcript.read_bytes()])):
             if "uuid" in row and row["uuid"] not in known:
                 added.append(row)

@@ -31,6 +31,7 @@ _CARRIED_VARIABLE = re.compile(
 _ALWAYS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",
     # Not 0: only the notice of a retry says how long the provider wants us to wait, and a retry renews a stale login.
     "CLAUDE_CODE_MAX_RETRIES": "2",
     "DISABLE_AUTO_COMPACT": "1",

@@ -11,6 +11,7 @@ from harnesses.failures import NOTHING_BILLED, kind_of_status
 from harnesses.turns import Delta, Usage
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_CAPS = ("error_max_turns", "error_max_budget_usd")
 _LONGEST_OWN_FIRST_WAIT = 1.0
 
 
@@ -103,7 +104,7 @@ class ClaudeStream:
         )
 
     def raise_for_failure(self, result: Mapping[str, Any]) -> None:
-        if self._current.streaming:
+        if self._current.streaming and result.get("subtype") not in _CAPS:
             raise SessionError("unavailable", "The reply's stream ended before the reply did")
         # The dollar cap is checked after the last step too, when the whole reply is here and paid for.
         complete = result.get("subtype") == "error_max_budget_usd" and self._current.stop_reason == "end_turn"
@@ -122,7 +123,7 @@ class ClaudeStream:
 
     def _kind(self, result: Mapping[str, Any], message: str) -> FailureKind:
         match result:
-            case {"subtype": "error_max_turns" | "error_max_budget_usd"}:
+            case {"subtype": subtype} if subtype in _CAPS:
                 return "runaway"
             case {"terminal_reason": "prompt_too_long" | "blocking_limit"}:
                 return "context"

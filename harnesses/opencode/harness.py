@@ -113,8 +113,6 @@ class OpenCode(Agent):
         self.billing = logins().get(name, "key" if has_key and name in own else "unknown")
         if self._price and self._price.free:
             self.billing = "free"
-        if self.max_budget_usd is not None and not (self._price or self.given_price):
-            raise not_ready(f"max_budget_usd cannot be enforced, since the price of {wanted} is unknown: set price")
 
     def _list_price(self) -> Price | None:
         return self._price

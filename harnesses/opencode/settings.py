@@ -85,6 +85,7 @@ def confined_environment(folder: Path, settings: Mapping[str, Any], password: st
         "OPENCODE_DB": str(folder / "sessions.db"),
         "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
         "OPENCODE_SERVER_PASSWORD": password,
+        "OPENCODE_LOG_LEVEL": "WARN",
         "npm_config_offline": "true",
     }
 

@@ -77,7 +77,7 @@ class OpenAI:
     @staticmethod
     def error(status, message):
         kinds = {400: "invalid_request_error", 401: "invalid_api_key", 429: "rate_limit_exceeded"}
-        kind = kinds.get(status, "server_error")
+        kind = kinds.get(status, "server_error" if status >= 500 else "invalid_request_error")
         return {"error": {"message": message, "type": kind, "code": kind, "param": None}}
 
     @staticmethod
