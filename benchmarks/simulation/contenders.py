@@ -65,7 +65,9 @@ class GepaSimulation:
         self.trace.evaluations += count
         self.now += self._latency.rollouts(count)
         results = [[self.world.evaluate(candidate["text"], row) for row in batch] for candidate, batch in items]
-        return [gepa.EvaluationBatch(rows, [score for score, _ in rows], [said for _, said in rows]) for rows in results]
+        return [
+            gepa.EvaluationBatch(rows, [score for score, _ in rows], [said for _, said in rows]) for rows in results
+        ]
 
     def make_reflective_dataset(self, candidate, eval_batch, components_to_update):
         return {"text": [{"Feedback": feedback} for feedback in eval_batch.trajectories]}
@@ -92,7 +94,9 @@ def run_gepa(task, seed, parents=1, mutations=1, selection="all"):
         adapter=simulation,
         reflection_lm=simulation,
         sampling_strategy=PxNSampling(parents, mutations),
-        selection_strategy={"all": AllImprovements(), "best": BestImprovement(), "top2": TopKImprovements(2)}[selection],
+        selection_strategy={"all": AllImprovements(), "best": BestImprovement(), "top2": TopKImprovements(2)}[
+            selection
+        ],
         max_metric_calls=budget,
         callbacks=[simulation],
         logger=SimpleNamespace(log=lambda message: None),

@@ -20,6 +20,6 @@ class FoldRecord:
         if margin > 0:
             self.losses = 0
         elif margin < -1:
-            self.losses += 2 if margin < -P.get('rout',2) else 1
+            self.losses += 2 if margin < -P.get("rout", 2) else 1
             if self.losses >= 2:
-                self.singles_due = P.get('spell',4) * 2 ** min(self.losses - 2, 6)
+                self.singles_due = P.get("spell", 4) * 2 ** min(self.losses - 2, 6)

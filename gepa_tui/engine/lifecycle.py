@@ -20,7 +20,7 @@ from gepa_tui.journal import events as e
 
 POLL = 0.05
 UNWATCHED_PAUSE = 3600.0
-_TICK = 1.0
+TICK = 1.0
 _GRACE = 1.0
 
 
@@ -151,7 +151,7 @@ class Lifecycle:
     async def _tick(self) -> None:
         run, loop = self._run, asyncio.get_running_loop()
         while True:
-            await asyncio.sleep(_TICK)
+            await asyncio.sleep(TICK)
             if not run.recorder.journal.is_in_place():
                 raise RunFailed(f"The run's folder was deleted or moved while it ran: {run.folder.path}")
             has_agents = any(each.harness.reads_files for each in run.reflectors.by_label.values())

@@ -75,7 +75,7 @@ class Pipeline:
 
     @property
     def _width(self) -> int:
-        return self._view.settings.width or P.get('lanes', 8)
+        return self._view.settings.width or P.get("lanes", 8)
 
     def _waiting(self) -> list[Trial]:
         """The most promising first."""
@@ -86,7 +86,9 @@ class Pipeline:
     def _promise(self, trial: Trial) -> float:
         view, proposal = self._view, trial.proposal
         parent = view.candidates[proposal.parents[0]].rank if view.candidates else 0.0
-        return parent * P.get('pw', 1) + P.get('gw', 0.1) * (view.mean(proposal.after or []) - view.mean(proposal.before or []))
+        return parent * P.get("pw", 1) + P.get("gw", 0.1) * (
+            view.mean(proposal.after or []) - view.mean(proposal.before or [])
+        )
 
     def _affords(self, minibatches: int, validations: int, reflections: int) -> bool:
         """Beyond what the proposals under way will still need."""
@@ -95,14 +97,16 @@ class Pipeline:
         reflections += sum(trial.proposal.stage in ("queued", "parent") for trial in self._lanes)
         validations += sum(trial.proposal.by == "user" for trial in self._lanes)
         unclaimed = sum(max(0, size - trial.requested) for trial in self._judged)
-        calls = run.calls_for(minibatches * P.get('draws', 1) * run.search.minibatch_size + validations * size + unclaimed)
+        calls = run.calls_for(
+            minibatches * P.get("draws", 1) * run.search.minibatch_size + validations * size + unclaimed
+        )
         shortfall = run.budget.shortfall(calls, reflections * run.reflectors.estimate_usd())
         self._shortfall = shortfall or self._shortfall
         return shortfall is None
 
     async def _fill_lanes(self) -> None:
         view = self._view
-        while len(self._lanes) < self._width and len(self._waiting()) < P.get('backlog', 8):
+        while len(self._lanes) < self._width and len(self._waiting()) < P.get("backlog", 8):
             if self._over or view.settings.schedule != "pipeline":
                 return
             if view.best and view.best.index and self._steps.is_perfect(view.best.index):
@@ -127,8 +131,16 @@ class Pipeline:
     def _begin(self, queued: Trial | None) -> None:
         run = self._run
         self._steps.begin_iteration()
-        trial = queued or self._trials.start("mutation", [run.parents.select_candidate_idx(run.pool.state)])
-        self._steps.admit(trial, P.get('draws', 1))
+        trial = queued or self._trials.start(
+            "mutation",
+            [
+                max(
+                    (run.parents.select_candidate_idx(run.pool.state) for _ in range(P.get("tour", 1))),
+                    key=run.pool.state.ranks.__getitem__,
+                )
+            ],
+        )
+        self._steps.admit(trial, P.get("draws", 1))
         self._drive(trial)
 
     def _judge(self) -> None:
@@ -137,10 +149,14 @@ class Pipeline:
             if not self._affords(0, 2 if self._lanes else 1, 0):
                 return
             if self._may_fold() and not (len(waiting) == 1 and not self._lanes):
-                if any(trial.proposal.kind == "fold" for trial in self._judged) and sum(t.proposal.kind=='fold' for t in self._judged) >= P.get('folds',1) or (len(waiting) < P.get('fold', 4) and self._lanes):
+                if (
+                    (any(trial.proposal.kind == "fold" for trial in self._judged)
+                    and sum(t.proposal.kind == "fold" for t in self._judged) >= P.get("folds", 1))
+                    or (len(waiting) < P.get("fold", 4) and self._lanes)
+                ):
                     return
-                self._fold(waiting[:P.get('most', 8)])
-            elif len(self._judged) < P.get('races', 3):
+                self._fold(waiting[: P.get("most", 8)])
+            elif len(self._judged) < P.get("races", 3):
                 self._folds.singles_due = max(0, self._folds.singles_due - 1)
                 self._trials.advance(waiting[0], "validating")
                 self._drive(waiting[0])
@@ -199,5 +215,7 @@ class Pipeline:
             await steps.reflecting.reflect(trial)
         if trial.is_open:
             await steps.evaluate_children([trial])
-        if trial.is_open and not self._run.acceptance.should_accept(trial.for_gepa(self._view.failure_score), self._run.pool.state):
+        if trial.is_open and not self._run.acceptance.should_accept(
+            trial.for_gepa(self._view.failure_score), self._run.pool.state
+        ):
             steps.reject(trial, steps.why_not_accepted(trial))

@@ -1,7 +1,6 @@
 """Validates in growing chunks, and gives up on a proposal once it is unlikely to matter."""
 
 import math
-import os
 import random
 from collections.abc import Sequence
 
@@ -53,9 +52,9 @@ async def race(run: Run, steps: Steps, trial: Trial) -> None:
         if not trial.is_open:
             return
         if end < len(examples):
-            rival = view.candidates[trial.proposal.parents[0]] if not P['rival'] else view.best
+            rival = view.candidates[trial.proposal.parents[0]] if not P["rival"] else view.best
             own, theirs = paired({example: each.score for example, each in trial.validation.items()}, rival)
-            z = P['z'] if trial.proposal.kind == 'fold' else P['zs'] - P.get('slope',0) * math.log2(end/16)
+            z = P["z"] if trial.proposal.kind == "fold" else P["zs"] - P.get("slope", 0) * math.log2(end / 16)
             if lead(view, own, theirs) < -z:
                 scores = f"{display.score(view.shown_mean(own))} against {display.score(view.shown_mean(theirs))}"
                 reason = f"It trailed c{rival.index} after {end} of {len(examples)} validation examples ({scores})."

@@ -44,7 +44,7 @@ def proposed_text(reply: str, current: str, *, accepts_edits: bool = False) -> s
             raise Truncated from None
         except edits.Mismatch as mismatch:
             raise NoText(str(mismatch)) from None
-    parts = fences.split(_NOTE.sub("", answer) if "<note>" not in current else answer, current)
+    parts = fences.split(answer, current)
     if parts.unclosed:
         raise Truncated
     blocks = [_LEADING_BLANK_LINES.sub("", block).rstrip() for block in parts.blocks if block.strip()]
