@@ -60,10 +60,10 @@ class GepaApp(App[None]):
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         if isinstance(screen, RunScreen):
             for action in ACTIONS.values():
-                yield SystemCommand(action.meaning, f"key: {action.key}", partial(screen.action_do, action.name))
+                yield SystemCommand(f"{action.meaning}  ({action.key})", "", partial(screen.action_do, action.name))
         else:
-            yield SystemCommand(ACTIONS["theme"].meaning, "key: T", self.action_switch_theme)
-            yield SystemCommand("Quit", "Runs go on without the screen", self.exit)
+            yield SystemCommand(ACTIONS["theme"].meaning, "", self.action_switch_theme)
+            yield SystemCommand("Quit. Runs go on without the screen", "", self.exit)
 
 
 def farewell(folder: RunFolder, view: RunView) -> str:

@@ -109,6 +109,13 @@ class Feed:
     def streaming(self, session: str | None) -> Stream | None:
         return None if self.replay or session is None else self._streams.get(session)
 
+    def writing(self, proposal: Proposal) -> Stream | None:
+        """Its reply so far. The pieces are not kept, so a replay shows the whole of what it went on to write."""
+        if proposal.outcome or proposal.stage != "reflecting":
+            return None
+        later = self.live.proposals[proposal.id].turns[len(proposal.turns) :] if self.replay else []
+        return self.past_stream(later[0]) if later else self.streaming(proposal.session)
+
     def _read_past_stream(self, turn: int) -> Stream:
         record = self.turn(turn)
         stream = Stream(record.activity)

@@ -104,7 +104,9 @@ class Steering:
             )
             if answer and (fork := answer.session) and screen.is_active:
                 self._app.push_screen(
-                    Reader(f"{entry.id} answers", lambda: answer_page(self._feed, fork), is_live=True)
+                    Reader(f"{entry.id} answers", lambda: answer_page(self._feed, fork), is_live=True).add_class(
+                        "short"
+                    )
                 )
 
     async def take_over(self, subject: Subject) -> None:

@@ -75,8 +75,16 @@ def gain(view: RunView, candidate: Candidate, base: Candidate) -> Span:
 
 
 def change(view: RunView, before: float | None, after: float | None) -> Span:
+    if before == after:
+        return "·", "muted"
     old, new = view.filled([before, after])
     return "▲" if new > old else "▼" if new < old else "·", trend(new - old)
+
+
+def changes_from(view: RunView, base: Candidate, candidate: Candidate) -> list[Span]:
+    """A mark for each example that both were scored on."""
+    before = base.scores_by_example()
+    return [change(view, before[at], after) for at, after in candidate.scores_by_example().items() if at in before]
 
 
 def state(feed: Feed, proposal: Proposal) -> Span:

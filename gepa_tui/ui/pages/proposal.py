@@ -5,12 +5,11 @@ from functools import lru_cache
 
 from gepa_tui import diffs, display
 from gepa_tui.journal.entities import Proposal
-from gepa_tui.journal.events import Scores
 from gepa_tui.journal.view import RunView
 from gepa_tui.ui import wording
 from gepa_tui.ui.feed import Feed
 from gepa_tui.ui.pages.session import exchange
-from gepa_tui.ui.text import BLANK, Line, Paragraph, Span, block, heading, joined, labelled, plain, restyle, say
+from gepa_tui.ui.text import BLANK, Line, Paragraph, block, heading, joined, labelled, plain, restyle, say
 
 _GUTTERS = {"same": ("  ", ""), "added": ("+ ", "added good"), "removed": ("- ", "removed bad")}
 _MOST_MARKS = 400
@@ -48,16 +47,18 @@ def _provenance(view: RunView, proposal: Proposal) -> list[Paragraph]:
     return lines + [labelled("hint", (hint, "user")) for hint in proposal.hints]
 
 
-def _changes(view: RunView, before: Scores, after: Scores) -> list[Span]:
-    return [wording.change(view, old, new) for old, new in zip(before, after, strict=False)]
+def _minibatch(view: RunView, proposal: Proposal) -> Line:
+    if not (proposal.before and proposal.after):
+        return []
+    means = (display.score(view.shown_mean(scores)) for scores in (proposal.before, proposal.after))
+    pairs = zip(proposal.before[:_MOST_MARKS], proposal.after, strict=False)
+    return [(" → ".join(means) + "  ", ""), *(wording.change(view, old, new) for old, new in pairs)]
 
 
 def _verdict(feed: Feed, proposal: Proposal) -> list[Paragraph]:
     view, lines = feed.view, []
-    if proposal.before and proposal.after:
-        means = (display.score(view.shown_mean(scores)) for scores in (proposal.before, proposal.after))
-        marks = _changes(view, proposal.before, proposal.after)[:_MOST_MARKS]
-        lines.append(labelled("minibatch", (" → ".join(means) + "  ", ""), *marks))
+    if minibatch := _minibatch(view, proposal):
+        lines.append(labelled("minibatch", *minibatch))
     if proposal.candidate is None and view.started and (seen := feed.progress(proposal, "val")):
         mean = display.score(view.shown_mean([score for _, score in seen]))
         lines.append(labelled("validation", (f"{mean} on only {len(seen)} of {view.started.val_size} examples", "")))
@@ -73,9 +74,7 @@ def _per_example(feed: Feed, proposal: Proposal, base: int) -> list[Paragraph]:
     if candidate is None:
         return []
     other = view.candidates[base]
-    before, after = other.scores_by_example(), candidate.scores_by_example()
-    shared = [example for example in after if example in before]
-    marks = _changes(view, [before[each] for each in shared], [after[each] for each in shared])
+    marks = wording.changes_from(view, other, candidate)
     better, worse = (sum(glyph == wanted for glyph, _ in marks) for wanted in "▲▼")
     scores = f"{wording.val_score(view, other)} → {wording.val_score(view, candidate)}  "
     tally = f"  {better} better, {worse} worse, {len(marks) - better - worse} same"
@@ -105,6 +104,18 @@ def _component_diff(name: str, old: str, new: str, copied: tuple[str, ...]) -> l
     return page
 
 
+def _reply_so_far(feed: Feed, proposal: Proposal) -> list[Paragraph]:
+    stream = feed.writing(proposal)
+    return heading("Reply", "in progress") + stream.paragraphs if stream else []
+
+
+def _without_text(feed: Feed, proposal: Proposal) -> list[Paragraph]:
+    return _reply_so_far(feed, proposal) or [
+        BLANK,
+        say("It wrote no text." if proposal.outcome else "No text yet.", "muted"),
+    ]
+
+
 def diff_page(feed: Feed, proposal: Proposal, base: int | None) -> list[Paragraph]:
     """The seed has no parent, so its page shows how far the best has come from it."""
     view = feed.view
@@ -117,7 +128,7 @@ def diff_page(feed: Feed, proposal: Proposal, base: int | None) -> list[Paragrap
     page += _provenance(view, proposal) + _verdict(feed, proposal)
     page += [labelled("! copied", (f"from a training example: “{passage}”", "warn")) for passage in proposal.copied]
     if proposal.texts is None and proposal.kind != "seed":
-        return [*page, BLANK, say("It wrote no text." if proposal.outcome else "No text yet.", "muted")]
+        return page + _without_text(feed, proposal)
     old, new = view.components_of(base), view.child_of(proposal)
     changed = [name for name in new if old.get(name) != new[name]]
     for name in changed:
@@ -128,7 +139,7 @@ def diff_page(feed: Feed, proposal: Proposal, base: int | None) -> list[Paragrap
 def text_page(feed: Feed, proposal: Proposal) -> list[Paragraph]:
     page = [_headline(feed, proposal)]
     if proposal.texts is None and proposal.kind != "seed":
-        return [*page, BLANK, say("It wrote no text." if proposal.outcome else "No text yet.", "muted")]
+        return page + _without_text(feed, proposal)
     if proposal.kind == "seed" and feed.view.started and feed.view.started.objective:
         page.append(labelled("objective", (feed.view.started.objective, "")))
     for name, text in feed.view.child_of(proposal).items():
@@ -141,9 +152,8 @@ def why_page(feed: Feed, proposal: Proposal) -> list[Paragraph]:
     view = feed.view
     page = [_headline(feed, proposal), *_provenance(view, proposal), *_verdict(feed, proposal)]
     for source in (view.proposals[number] for number in proposal.sources):
-        page += [*heading(f"Folded in: p{source.id}"), *_verdict(feed, source)]
-    if proposal.outcome is None and (stream := feed.streaming(proposal.session)):
-        page += heading("Reply", "in progress") + stream.paragraphs
+        page.append(labelled(f"» p{source.id}", ("minibatch ", "muted"), *_minibatch(view, source)))
+    page += _reply_so_far(feed, proposal)
     for turn in reversed(proposal.turns):
         page += exchange(feed, turn)
     if not (proposal.turns or proposal.session) and proposal.outcome:

@@ -46,7 +46,7 @@ def agents_page(view: RunView) -> list[Paragraph]:
     for info in view.reflectors:
         tally = view.tallies[info.label]
         rate = f" ({tally.accepted / tally.proposals:.0%})" if tally.proposals else ""
-        kept = f"{tally.accepted} of {wording.count(tally.proposals, 'proposal')}{rate}"
+        kept = f"{tally.accepted} of {wording.count(tally.proposals, 'proposal')}{rate}, alone or in a fold"
         page += [
             Paragraph(((wording.reflector(info), "bold"), (f"  {wording.count(tally.turns, 'turn')}", "muted"))),
             labelled("  kept", (kept, "")),

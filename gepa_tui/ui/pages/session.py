@@ -35,8 +35,10 @@ def facts(feed: Feed, session: str) -> list[Paragraph]:
     opened = entry.opened
     source = {"new": "new", "fork": f"fork of {opened.parent} at turn {opened.inherited}"}
     maker = {"user": "you", "strategy": "the strategy", "engine": "the engine"}[opened.by]
-    words = [f"{source.get(opened.origin, f'reset of {opened.parent}')}, by {maker}", opened.reflector]
-    words += [opened.harness] * (opened.harness not in opened.reflector)
+    words = [f"{source.get(opened.origin, f'reset of {opened.parent}')}, by {maker}"]
+    words += [wording.reflector(info) for info in feed.view.reflectors if info.label == opened.reflector] or [
+        opened.harness
+    ]
     words += ["without the notes"] * (not opened.notes) + [f"replaced by {entry.replaced_by}"] * bool(entry.replaced_by)
     lines = [Paragraph(((f"{session}  ", "bold"), (" · ".join(words), "muted")))]
     if entry.question is not None:

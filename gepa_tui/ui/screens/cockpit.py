@@ -77,9 +77,8 @@ class Cockpit(Screen[None]):
     def target(self) -> Subject:
         """What an action applies to."""
         picker = self.detail.front if self.pane is self.detail else self.pane
-        found = picker.subject() if isinstance(picker, Pointer | TurnList) else self.subject
-        is_seated = found.session is not None or found.proposal not in self.feed.view.proposals
-        return found if is_seated else self.feed.subject_of(self.feed.view.proposals[found.proposal or 0])
+        found = picker.subject() if isinstance(picker, Pointer | TurnList) else Subject()
+        return self.subject if found == Subject() else found
 
     @property
     def searched(self) -> Scroller | None:
@@ -164,9 +163,7 @@ class Cockpit(Screen[None]):
     def sync(self) -> None:
         self.candidates.sync()
         self.sessions.sync()
-        if self.subject.session is None and self.subject.proposal in self.feed.view.open_proposals:
-            self.subject = self.feed.subject_of(self.feed.view.proposals[self.subject.proposal or 0])
-        self.detail.follow(self.subject)
+        self._check_subject()
         self._arrange()
         for widget in (self.header, self.chart, self.detail):
             widget.sync()
@@ -174,6 +171,16 @@ class Cockpit(Screen[None]):
             if pane.display:
                 pane.entitle(self._title(pane), self._search_legend(pane) or pane.legend())
         self.footer.redraw()
+
+    def _check_subject(self) -> None:
+        """A proposal gets its session late, and a replay may go back to before either existed."""
+        view, subject = self.feed.view, self.subject
+        if subject.proposal and subject.proposal not in view.proposals:
+            self.subject = self.candidates.subject() if self.candidates.keys else Subject(0)
+        elif subject.session not in view.sessions:
+            proposal = view.proposals.get(subject.proposal or 0)
+            self.subject = self.feed.subject_of(proposal) if proposal else Subject(0)
+        self.detail.follow(self.subject)
 
     def _search_legend(self, pane: Widget) -> Line:
         scroller = self.detail.front if pane is self.detail else pane

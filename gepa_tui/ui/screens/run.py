@@ -20,8 +20,8 @@ from gepa_tui.ui.widgets.footer import Hint, SearchBox
 _FRAME_SECONDS = 1 / 15
 _IDLE_SECONDS = 0.25
 _KEY_HINTS = {
-    "candidates": ("fork", "reset", "propose", "edit", "hint", "pause", "mark", "exclude", "copy", "replay", "search"),
-    "sessions": ("fork", "reset", "ask", "take_over", "hint", "pause", "cancel", "settings", "search"),
+    "candidates": ("fork", "reset", "pause", "hint", "propose", "edit", "mark", "exclude", "copy", "replay", "search"),
+    "sessions": ("fork", "reset", "pause", "ask", "take_over", "hint", "cancel", "settings", "search"),
     "score": ("best", "budget", "pause", "replay", "zoom"),
     "detail": ("search", "copy", "fork", "edit", "zoom", "pause", "back"),
     "live": ("fork", "reset", "cancel", "hint", "pause", "zoom", "ask", "copy"),
@@ -45,6 +45,7 @@ class RunScreen(Cockpit):
         self.steering = Steering(self.app, feed, self.footer)
         self._offers_resume = resume
         self._is_stopping = False
+        self._subject_before_replay = self.subject
         self._polled_at = self._synced_at = self._changed_at = 0.0
 
     def on_mount(self) -> None:
@@ -173,8 +174,8 @@ class RunScreen(Cockpit):
     def do_best(self) -> None:
         if self.feed.view.best is None:
             raise InputError("No candidate has been scored yet.")
-        self.candidates.search("")
-        self.call_later(self.select, self.feed.subject_of(self.feed.view.best.proposal))
+        self.candidates.set_query("")
+        self.select(self.feed.subject_of(self.feed.view.best.proposal))
 
     def do_rejected(self) -> None:
         self.candidates.shows_rejected = not self.candidates.shows_rejected
@@ -227,6 +228,7 @@ class RunScreen(Cockpit):
         if self.feed.replay is None:
             if not self.feed.live.started:
                 raise InputError("The run has not started, so there is nothing to replay.")
+            self._subject_before_replay = self.subject
             self.feed.set_replay(Replay(self.feed.reader))
         assert self.feed.replay
         return self.feed.replay
@@ -239,6 +241,8 @@ class RunScreen(Cockpit):
     def do_replay(self) -> None:
         if self.feed.replay:
             self.feed.set_replay(None)
+            self.sync()
+            self.select(self._subject_before_replay)
         else:
             self._replay().go(0)
 

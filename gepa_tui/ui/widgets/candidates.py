@@ -1,13 +1,17 @@
 """Pane 1: the pool as a tree, with the proposals in flight and, on demand, those that lost."""
 
-from gepa_tui.journal.entities import Proposal
+from functools import lru_cache
+
+from gepa_tui.journal.entities import Candidate, Proposal
 from gepa_tui.ui import wording
 from gepa_tui.ui.feed import Feed, Subject
-from gepa_tui.ui.text import Line, Span, fit, plain
+from gepa_tui.ui.text import Line, Span, fit, joined, plain
 from gepa_tui.ui.trees import Branch, candidate_rows
 from gepa_tui.ui.widgets.rows import TreeList
 
 _FIGURES = 26
+_TALLY = 10
+_ROOMY = 62
 
 
 class CandidateTree(TreeList[int]):
@@ -18,9 +22,10 @@ class CandidateTree(TreeList[int]):
         self.marked: int | None = None
         self._shape: object = None
         self._pinned: int | None = None
+        self._tally = lru_cache(256)(self._count_changes)
 
     def subject(self) -> Subject:
-        proposal = self.feed.view.proposals.get(self.cursor) if self.cursor is not None else None
+        proposal = self.feed.view.proposals.get(self.cursor) if self.cursor is not None and self.keys else None
         return self.feed.subject_of(proposal) if proposal else Subject()
 
     def follow(self, subject: Subject) -> None:
@@ -66,7 +71,15 @@ class CandidateTree(TreeList[int]):
         return max(10, min(max(wanted, 18), width - _FIGURES))
 
     def header(self, width: int) -> Line:
-        return [(" " * self._tree_width(width) + f"{'val':>7} {'change':>7}  from", "muted")]
+        return [
+            (
+                " " * self._tree_width(width)
+                + f"{'val':>7} {'change':>7}  "
+                + "examples".ljust(_TALLY) * (width >= _ROOMY)
+                + "from",
+                "muted",
+            )
+        ]
 
     def row(self, key: int, width: int) -> Line:
         view, room = self.feed.view, self._tree_width(width)
@@ -81,7 +94,19 @@ class CandidateTree(TreeList[int]):
         ]
         guides = self.guides(key, room - len(plain(label)) - 1)
         tree = fit([(guides, "faint"), wording.mark(view, proposal), *label], room)
-        return [*tree, *self._figures(proposal), ("  ", ""), wording.maker(view, proposal)]
+        tally = fit(self._tally(candidate) if candidate else [], _TALLY) if width >= _ROOMY else []
+        return [*tree, *self._figures(proposal), ("  ", ""), *tally, wording.maker(view, proposal)]
+
+    def _count_changes(self, candidate: Candidate) -> Line:
+        """On how many examples it beats its parent, and on how many it loses."""
+        view = self.feed.view
+        if not candidate.parents:
+            return []
+        marks = wording.changes_from(view, view.candidates[candidate.parents[0]], candidate)
+        return joined(
+            ([(f"{mark[0]}{marks.count(mark)}", mark[1])] for mark in (("▲", "good"), ("▼", "bad")) if mark in marks),
+            " ",
+        )
 
     def _figures(self, proposal: Proposal) -> list[Span]:
         view = self.feed.view

@@ -93,17 +93,12 @@ class ScoreChart(Lines, can_focus=True):
         return records
 
     def _extent(self) -> float:
-        """The whole budget while the run goes on, so that the picture does not shift with every call."""
-        view, attribute = self.feed.view, AXES[self.axis][0]
-        used: float = getattr(view.meter, attribute)
-        limits = {"calls": view.settings.metric_calls, "usd": view.settings.usd}
-        limit = limits.get(attribute, (view.settings.minutes or 0) * 60)
-        return limit if limit and used <= limit <= 3 * used and not view.ended else used
+        return float(getattr(self.feed.view.meter, AXES[self.axis][0]))
 
     def sync(self) -> None:
         view = self.feed.view
         # Thousands of candidates take milliseconds to plot, and one more call moves nothing that can be seen.
-        progress = f"{getattr(view.meter, AXES[self.axis][0]):.2g}"
+        progress = f"{self._extent():.3g}"
         state = (view, len(view.candidates), view.best, view.status, self.axis, self._subject.proposal, progress)
         if state != self._drawn_for:
             self._drawn_for = state
@@ -139,7 +134,7 @@ class ScoreChart(Lines, can_focus=True):
         for x, y in set(map(place, plotted)):
             canvas.dot(x, y, "muted")
         steps = [place(record) for record in self._records()]
-        now = (round(getattr(view.meter, attribute) * across), steps[-1][1])
+        now = (round(extent * across), steps[-1][1])
         for (x, y), (next_x, next_y) in zip(steps, [*steps[1:], now], strict=True):
             for along in range(x, next_x + 1):
                 canvas.dot(along, y, "good")

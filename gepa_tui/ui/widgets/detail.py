@@ -78,7 +78,7 @@ class Detail(Clickable):
 
     def legend(self) -> Line:
         if self.tab not in ("Diff", "Examples"):
-            return []
+            return self.grid.legend() if self.tab == "Grid" else []
         return [
             ("d ", "key @base"),
             (f"against the {self.against}" + f" c{self.marked}" * (self.against == "mark"), "muted @base"),

@@ -21,7 +21,6 @@ class Document(Scroller):
         self.paragraphs: list[Paragraph] = []
         self.is_following = False
         self._key: Hashable = None
-        self._can_follow = False
         self._wrapped: list[Paragraph] = []
         self._wrapped_for = (0, "")
         self._rows: list[Paragraph] = []
@@ -34,7 +33,7 @@ class Document(Scroller):
         """Under the same `key` it is the same page, and the scroll position stays."""
         if key != self._key:
             self._key, self.top, self._match, self._opening = key, 0, -1, start
-            self.is_following = self._can_follow = follow
+            self.is_following = follow
         self.paragraphs = paragraphs
         self.redraw()
 
@@ -46,7 +45,8 @@ class Document(Scroller):
         return len(self._rows)
 
     def slide(self, rows: int) -> None:
-        self.is_following = self._can_follow and self.top + rows >= self.last_top
+        """Moving past the end follows the text as it grows."""
+        self.is_following = self.top + rows > self.last_top and (self.last_top > 0 or self.is_following)
         super().slide(rows)
 
     def _wrap(self, width: int) -> None:
@@ -118,4 +118,4 @@ class Document(Scroller):
     def action_match(self, direction: int) -> None:
         if rows := self.matches()[::direction]:
             self._match = next((y for y in rows if (y - self._match) * direction > 0), rows[0])
-            self.slide(self._match - self.page_height // 3 - self.top)
+            self.slide(min(self.last_top, self._match - self.page_height // 3) - self.top)

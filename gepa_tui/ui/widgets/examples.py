@@ -16,7 +16,6 @@ from gepa_tui.ui.widgets.rows import RowList
 
 Rollout = tuple[RolloutStage, int]
 _STAGES: dict[RolloutStage, str] = {"child": "batch", "val": "val", "test": "test"}
-_HEIGHTS = "▁▂▃▄▅▆▇"
 _LABEL = 16
 
 
@@ -141,7 +140,7 @@ class ScoreGrid(RowList[int]):
     def header(self, width: int) -> Line:
         columns, ruler = self._columns(), ""
         for offset, example in enumerate(columns):
-            if example % 10 == 0:
+            if example % 10 == 0 and offset * self._cell_width < width - _LABEL - 6:
                 ruler = ruler.ljust(offset * self._cell_width) + str(example)
         more = " ›" if columns.stop < self._example_count else ""
         return [
@@ -154,9 +153,22 @@ class ScoreGrid(RowList[int]):
             return "!", "bad"
         low, high = self._range
         share = (score - low) / (high - low) if high > low else float(score > 0)
-        if share == 0:
-            return "·", "bad"
-        return _HEIGHTS[round(share * (len(_HEIGHTS) - 1))], "good" if share > 0.66 else "warn"
+        if share in (0, 1):
+            return ("■", "good") if share else ("·", "bad")
+        return str(max(1, min(9, round(share * 10)))), "good" if share > 0.66 else "warn"
+
+    def legend(self) -> Line:
+        if len(set(self._range)) < 2:
+            return []
+        worst, best = (wording.score(self.feed.view, score) for score in self._range)
+        return [
+            ("·", "bad"),
+            (f" {worst}  ", "muted"),
+            ("1-9", "warn"),
+            (" between  ", "muted"),
+            ("■", "good"),
+            (f" {best}", "muted"),
+        ]
 
     def row(self, key: int, width: int) -> Line:
         view = self.feed.view

@@ -47,7 +47,7 @@ def meters(view: RunView) -> list[Meter]:
 def first_limit(view: RunView) -> tuple[str, float] | None:
     """The limit that will end the run at the pace so far, and in how many seconds."""
     shares = [(each.used / each.limit, each.name) for each in meters(view) if each.limit and each.used]
-    if not shares or view.meter.seconds < 1 or view.status not in ("running", "paused"):
+    if not shares or view.meter.seconds < 1:
         return None
     share, name = max(shares)
     return name, max(0.0, view.meter.seconds * (1 - share) / share)
@@ -127,7 +127,7 @@ class Header(Lines):
 
     def _meters(self, width: int) -> Line:
         view = self.feed.view
-        name, seconds = first_limit(view) or ("", 0)
+        name, seconds = (self.feed.is_ticking and first_limit(view)) or ("", 0)
         left = display.duration(seconds)
         endings = [f"ends in about {left}, at the {name} limit", f"~{left} left ({name})"] if name else [""]
         options = [(length, ending) for length in (16, 10, 6, 0) for ending in endings]

@@ -18,7 +18,7 @@ from gepa_tui.ui.widgets.rows import RowList
 
 FIRST_KEY = 5
 _REFLECTING_STAGES = ("queued", "parent", "reflecting", "child")
-_LINGER_SECONDS = 20
+_LINGER_SECONDS = 8
 _NARROWEST_PANE = 30
 _LOWEST_PANE = 8
 _MOST_PANES = 16
@@ -37,11 +37,10 @@ class Lanes:
         is_running = view.status in ("running", "paused")
         busy = [each for each in view.open_proposals.values() if is_running and _is_reflecting(each)]
         free = [at for at, each in enumerate(lanes) if each not in busy and each.id != held]
-        free.sort(key=lambda at: -lanes[at].changed_at)
         for proposal in (each for each in busy if each not in lanes):
-            at = free.pop() if free else len(lanes)
+            at = free.pop(0) if free else len(lanes)
             lanes[at : at + 1] = [proposal]
-        for at in sorted(free, reverse=True):
+        for at in reversed(free):
             is_stale = view.status == "running" and busy and feed.now - lanes[at].changed_at > _LINGER_SECONDS
             if not is_running or (is_stale and at == len(lanes) - 1):
                 del lanes[at]
@@ -53,16 +52,13 @@ def _is_reflecting(proposal: Proposal) -> bool:
 
 
 def _stream_of(feed: Feed, proposal: Proposal) -> Stream | None:
-    streaming = (
-        feed.streaming(proposal.session) if proposal.outcome is None and proposal.stage == "reflecting" else None
-    )
-    return streaming or (feed.past_stream(proposal.turns[-1]) if proposal.turns else None)
+    return feed.writing(proposal) or (feed.past_stream(proposal.turns[-1]) if proposal.turns else None)
 
 
 def _latest(feed: Feed, proposal: Proposal) -> list[Paragraph]:
     """What has happened since the reply, or in place of one."""
     view, lines = feed.view, []
-    if proposal.failure and not feed.streaming(proposal.session):
+    if proposal.failure and not feed.writing(proposal):
         lines.append(Paragraph(((proposal.failure.error, "warn"),), ("! ", "warn")))
     before, after = dict(feed.scores(proposal, "parent")), dict(feed.scores(proposal, "child"))
     if after:
@@ -83,8 +79,17 @@ def _waiting(proposal: Proposal) -> Paragraph:
         "parent": f"Running c{proposal.parent} on {examples}",
         "reflecting": "Waiting for the first word",
         "child": f"Trying the new text on {examples}",
+        "validating": "Scoring it on the validation examples",
     }
     return say(doing.get(proposal.stage, "Waiting for its turn") + "…", "muted")
+
+
+def _ticker(stream: Stream, width: int) -> Line:
+    """The end of the stream, run together on one line."""
+    last = next((each for each in reversed(stream.paragraphs) if plain(each.spans)), say(""))
+    recent = (plain(each.spans)[-width:] for each in stream.paragraphs[-12:] if each.gutter == last.gutter)
+    text, room = " ↵ ".join(filter(None, map(str.strip, recent))), max(2, width - len(last.gutter[0]))
+    return [last.gutter, (text if len(text) <= room else "…" + text[1 - room :], last.spans[0][1])]
 
 
 def _name(proposal: Proposal) -> Line:
@@ -155,13 +160,8 @@ class LiveList(RowList[int]):
         ]
         if len(feed.view.reflectors) > 1:
             line += fit([(wording.reflector_of(feed.view, proposal.session) + " ", "muted")], 13)
-        stream, room = _stream_of(feed, proposal), width - width_of(line)
-        is_writing = stream and proposal.stage == "reflecting" and not (proposal.outcome or proposal.failure)
-        if stream and is_writing:
-            last = next((each for each in reversed(stream.paragraphs) if plain(each.spans).strip()), say(""))
-            text, style = last.spans[0]
-            room -= len(last.gutter[0])
-            return [*line, last.gutter, (text if len(text) <= room else "…" + text[1 - room :], style)]
+        if stream := feed.writing(proposal):
+            return [*line, *_ticker(stream, width - width_of(line))]
         last = (_latest(feed, proposal) or [_waiting(proposal)])[-1]
         return [*line, last.gutter, *last.spans]
 
@@ -173,6 +173,7 @@ class LiveArea(Widget):
         self.lanes = Lanes()
         self.list = LiveList(feed)
         self.panes: list[LivePane] = []
+        self._arranged_for: object = None
 
     def compose(self) -> ComposeResult:
         yield self.list
@@ -189,8 +190,11 @@ class LiveArea(Widget):
         proposals = self.lanes.proposals
         columns, rows = max(1, width // _NARROWEST_PANE), height // _LOWEST_PANE
         count = max(1, len(proposals))
+        # The user's own fork should not be what turns the panes into lines.
+        columns += columns > 3 and count == columns * rows + 1
         count = count if count <= min(_MOST_PANES, columns * rows) else 0
-        if count != len(self.shown) - self.list.display or self.list.display == bool(count):
+        if self._arranged_for != (count, columns):
+            self._arranged_for = count, columns
             self._arrange(count, columns)
         for place, pane in enumerate(self.panes[:count]):
             if pane.is_attached:

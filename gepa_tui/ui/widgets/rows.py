@@ -55,9 +55,12 @@ class RowList(Scroller, Generic[Key]):
     def _key_at_top(self) -> Key | None:
         return next((key for key, place in self._places.items() if place == self.top), None)
 
-    def search(self, query: str) -> None:
+    def set_query(self, query: str) -> None:
         self.query_text = query
         self.set_keys(self.all_keys)
+
+    def search(self, query: str) -> None:
+        self.set_query(query)
         self.action_move(0)
 
     def put_cursor(self, key: Key) -> None:

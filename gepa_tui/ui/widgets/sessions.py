@@ -7,7 +7,7 @@ from gepa_tui.ui.text import Line, Span, fit, plain
 from gepa_tui.ui.trees import Branch, session_chains, session_rows
 from gepa_tui.ui.widgets.rows import TreeList
 
-_FIGURES = 22
+_FIGURES = 23
 _HARNESS = 12
 _ROOMY = 62
 
@@ -20,7 +20,7 @@ class SessionTree(TreeList[str]):
         self._shape: object = None
 
     def subject(self) -> Subject:
-        if self.cursor not in self._chains or self.cursor is None:
+        if self.cursor is None or not self.keys:
             return Subject()
         chain = self._chains[self.cursor]
         proposals = [number for entry in chain for number in entry.proposals[-1:]]
@@ -60,7 +60,7 @@ class SessionTree(TreeList[str]):
 
     def header(self, width: int) -> Line:
         harness = "harness".ljust(_HARNESS) * (width >= _ROOMY)
-        return [(" " * self._tree_width(width) + f"{harness}{'turns':>5}{'ctx':>5}{'cost':>7} made", "muted")]
+        return [(" " * self._tree_width(width) + f"{harness}{'turns':>5}{'ctx':>6}{'cost':>7}", "muted")]
 
     def row(self, key: str, width: int) -> Line:
         view, chain = self.feed.view, self._chains[key]
@@ -71,7 +71,7 @@ class SessionTree(TreeList[str]):
         costs = [entry.cost_usd for entry in chain if entry.cost_usd is not None]
         cost = ("<$0.01" if 0 < sum(costs) < 0.005 else f"${sum(costs):.2f}") if costs else "-"
         context = wording.tokens(last.context_tokens) if last.context_tokens else "-"
-        figures = f"{last.turn_count:>5}{context:>5}{cost:>7} "
+        figures = f"{last.turn_count:>5}{context:>6}{cost:>7} "
         label = self._label(key, mark, self._tree_width(width), names_harness=not harness)
         return [*label, *harness, (figures, "muted"), (wording.name(made) if made else "", mark[1])]
 
