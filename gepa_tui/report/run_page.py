@@ -52,7 +52,7 @@ def _verdict(view: RunView) -> Html:
     elif view.best.index == 0:
         style, headline, detail = "unsure", "No candidate beat the seed", str(verdict or "")
     elif verdict is None:
-        why = "The held-out split is scored when the run finishes." if view.started.test_size else "There is none."
+        why = "It comes when the run finishes." if view.started.test_size else "The task has no held-out split."
         style, headline = "unsure", f"c{view.best.index} leads on validation, with no held-out score"
         detail = f"{why} Validation flatters a candidate that was chosen on it."
     elif verdict.within_noise:

@@ -63,7 +63,8 @@ class Experiment:
         """Goes on with the command's latest comparison, unless `fresh`."""
         number, earlier = _latest(root, request.identity)
         earlier = None if fresh else earlier
-        shares = earlier.shares if earlier else {limit: cap / request.seeds for limit, cap in request.caps.items()}
+        shares = {limit: cap / request.seeds for limit, cap in request.caps.items()}
+        shares |= earlier.shares if earlier else {}
         self.plan = plan = make_plan(request, shares)
         self._terms = Terms(shares, plan.premises)
         if earlier and (changed := [part for part, now in plan.premises.items() if earlier.premises.get(part) != now]):

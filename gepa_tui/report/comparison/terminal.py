@@ -57,7 +57,8 @@ def _plot(curves: dict[str, Curve], width: int) -> Iterator[str]:
     height = _ROWS if high > low else 1
     labels = {row: display.score(low + (high - low) * row / (_ROWS - 1)) for row in range(0, height, 4)}
     margin = max(map(len, labels.values()))
-    columns = max(20, width - margin - 3)
+    columns = max(20, width - margin - len(curves) - 4)
+    ends = dict.fromkeys(range(height), " ")
     strokes: dict[tuple[int, int], str] = {}
     letters: dict[tuple[int, int], str] = {}
     for turn, (letter, curve) in enumerate(curves.items()):
@@ -66,10 +67,11 @@ def _plot(curves: dict[str, Curve], width: int) -> Iterator[str]:
         strokes |= {cell: _painted(stroke, letter) for cell, stroke in _strokes(rows)}
         for column in range(turn, len(rows), max(9, len(curves) + 3)):
             letters[column, rows[column]] = _painted(letter, letter)
+        ends[rows[-1]] += _painted(letter, letter)
     cells = strokes | letters
     for row in reversed(range(height)):
         line = "".join(cells.get((column, row), " ") for column in range(columns))
-        yield f"{labels.get(row, ''):>{margin}} {'┤' if row in labels else '│'}{line}".rstrip()
+        yield f"{labels.get(row, ''):>{margin}} {'┤' if row in labels else '│'}{line}{ends[row]}".rstrip()
     yield f"{'':{margin}} ╰{'─' * columns}"
     yield f"{'':{margin}}  0{f'{CALLS.write(extent)} metric calls':>{columns - 1}}"
 
