@@ -30,7 +30,11 @@ from harnesses.turns import Content, Turn
 
 T = TypeVar("T")
 
-_SCORED_BY = {"exit": "its exit code", "output": "the score that it prints"}
+_SCORED_BY = {
+    "exit": "its exit code",
+    "output": "the score that it prints",
+    "auto": 'not yet known. If the exit code is the score, set evaluator.score = "exit"',
+}
 
 
 @dataclass(frozen=True)
@@ -124,7 +128,7 @@ class _Trial:
         # The cause of a crash stands at the end of its traceback.
         details = {"output": output, "feedback": feedback if rollout.score is not None else display.clip(feedback, 260)}
         if isinstance(evaluator, CommandEvaluator):
-            details["scored by"] = _SCORED_BY.get(evaluator.scoring, "")
+            details["scored by"] = _SCORED_BY[evaluator.scoring]
         if rollout.score is None:
             return Finding("failed", "evaluator", f"The seed got no score, {spent}", details)
         score = display.score(0.0 - rollout.score if self._problem.minimise else rollout.score)

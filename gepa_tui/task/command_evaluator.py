@@ -1,6 +1,5 @@
 """Scores a candidate by running the task's command in a private copy of its files."""
 
-import asyncio
 import json
 import os
 import shutil
@@ -20,6 +19,7 @@ from gepa_tui.task.printed import Printed, printed_score
 from gepa_tui.task.schema import Task
 from gepa_tui.task.snapshot import Snapshot
 from gepa_tui.task.sources import Source
+from harnesses.errors import SessionError
 from harnesses.supervisor import ProcessGroup
 
 _SHOWN_CHARACTERS = 12_000
@@ -57,7 +57,7 @@ class CommandEvaluator(ScoringEvaluator):
     def _execute(self, job: Job) -> Execution:
         with self._changing:
             if self._is_closed:
-                raise asyncio.CancelledError
+                raise SessionError("cancelled", "The run has ended")
             self._running.add(group := ProcessGroup())
         try:
             with group:

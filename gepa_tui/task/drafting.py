@@ -1,6 +1,7 @@
 """Writes a commented task file."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from gepa_tui.task.spec import parse_task
 
 DEFAULT_MODEL = "openai/gpt-4.1-mini"
 
+_TEST_RUNNER = re.compile(r"\b(pytest|unittest|(npm|go|cargo|make) test)\b")
 _OPENINGS = {
     "label": ("Choose the right {answer} for each {input}.", "Name the {answer} of the {input}, and nothing else."),
     "numeric": ("Get the right number for each {input}.", "Solve the problem. End with the answer as a number."),
@@ -29,10 +31,11 @@ _NOTES = {
     "evaluator.metric": ["exact, label, numeric, contains, regex, json or judge"],
     "evaluator.command": [
         "This RUNS MODEL-WRITTEN CODE with your rights, in a copy of this folder. For a container, see the docs.",
-        'It is scored by the last number or {"score": ...} line that it prints, or else by its exit code.',
     ],
+    "evaluator.score": ['output: the last number or {"score": ...} line printed. exit: the exit code. auto: either.'],
     "evaluator.minimise": ["true if a lower score is better"],
     "evaluator.python": ["evaluate(candidate, example) returns a score, or (score, side_info)."],
+    "evaluator.workers": ["Evaluations at once. Raise it if the function is thread-safe."],
     "reflector": ["What proposes new text: claude_code, opencode, or lm with a model. See `gepa-tui doctor`."],
     "search.schedule": ["or rounds, which is GEPA as published"],
     "search.session_strategy": ["or none, fork, reset, random, round_robin, best_score"],
@@ -116,9 +119,11 @@ class TaskDraft:
 
     def _evaluator(self) -> dict[str, Any]:
         if self.command:
-            return {"command": self.command, "minimise": self.minimise, "timeout": 120}
+            is_pass_or_fail = _TEST_RUNNER.search(self.command) and not self.minimise
+            scoring = {"score": "exit"} if is_pass_or_fail else {"score": "auto", "minimise": self.minimise}
+            return {"command": self.command, **scoring, "timeout": 120}
         if self.python:
-            return {"python": self.python, "minimise": self.minimise}
+            return {"python": self.python, "minimise": self.minimise, "workers": 1}
         agrees = " It agrees with the reference answer." if self.answer else ""
         rubric = f"The reply is correct, complete and brief.{agrees}" if self.metric == "judge" else None
         return {"model": self.model, "api_base": self.api_base, "metric": self.metric, "rubric": rubric}

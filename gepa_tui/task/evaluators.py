@@ -43,6 +43,8 @@ def _python_evaluator(task: Task, dataset: Dataset | None, code: UserCode) -> Ev
 def _model_evaluator(task: Task, dataset: Dataset | None) -> ModelEvaluator:
     settings = task.evaluator
     inputs, answer = (dataset.inputs, dataset.answer) if dataset else ([], None)
-    models = [LiteLLM(str(each.model), timeout=settings.time_limit, **each.options) for each in settings.models]
+    models = [
+        LiteLLM(str(each.model), timeout=settings.time_limit, **each.harness_options()) for each in settings.models
+    ]
     marker = Judge(models[1], settings.rubric) if settings.rubric else prepare_metric(task, dataset)
     return ModelEvaluator(models[0], marker, inputs, answer, settings.lanes)

@@ -18,7 +18,7 @@ from gepa_tui.task.schema import Task
 from gepa_tui.task.texts import decode, read_text
 from gepa_tui.task.usercode import UserCode
 
-_NO_PART_IN_SCORES = {"workers", "timeout", "executor", "price", "api_base", "pass_env"}
+_NO_PART_IN_SCORES = {"workers", "timeout", "executor", "price", "api_base", "api_key_env", "pass_env"}
 
 
 def fingerprint(task: Task, seed: dict[str, str], dataset: Dataset | None, evaluator_files: Any) -> dict[str, str]:

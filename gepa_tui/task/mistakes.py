@@ -75,7 +75,7 @@ def refuse_keys(value: Any, location: tuple[str | int, ...] = ()) -> None:
     elif isinstance(value, str) and _is_key(value, location):
         raise InputError(
             f"{dotted(location)} holds what looks like a key, and keys do not belong in a task file. "
-            "Put it in the environment, as OPENAI_API_KEY or ANTHROPIC_API_KEY for instance."
+            "Put it in the environment, as OPENAI_API_KEY for instance, or in a variable that api_key_env names."
         )
 
 

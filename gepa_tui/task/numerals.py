@@ -15,7 +15,13 @@ _NUMBER = re.compile(
 )
 _TEX_FRACTION = re.compile(r"\\[dt]?frac\{\s*(-?\d+)\s*\}\{\s*(\d+)\s*\}")
 _GROUPING = re.compile(r"(?<=\d)(?:\\,|[\u00a0\u202f\u2009'’])(?=\d{3}(?!\d))")
-_ANSWER_MARKS = (r"####(?=[^\w\n]*\d)", r"\\boxed\{", r"(?i)\banswer(?: is\b|\W{0,3}[:=])")
+_ANSWER_MARKS = (
+    r"####(?![ *]*\d+[.):]\**[ \t]+\S)(?=[^\w\n]*\d)",  # but not a numbered heading
+    r"\\boxed\{",
+    r"(?i)\banswer(?: is\b|\W{0,3}[:=])(?=\W{0,9}\d)(?!\s*\d+[.)][ \t]+.*\n\s*\d+[.)] )",  # but not a numbered list
+)
+_BOLD = re.compile(r"\*\*(.+?)\*\*")
+_WORKING = re.compile(r"[\d\s.,$()*/+×÷x-]+=")
 _LONGEST_NUMBER = 300
 
 _CELL = re.compile(r"(?P<before>[-+($€£¥₹\s]*)(?P<digits>[.,]?\d[\d.,\s'’]*)(?P<after>[-)%$€£¥₹\s]*)")
@@ -27,16 +33,19 @@ _WRITTEN_WITH = {
 
 
 def final_number(text: str) -> Fraction | None:
-    """The number that is marked as the answer, or else the last one."""
+    """The number that is marked as the answer or is bold in the last line, or else the last one."""
     text = _TEX_FRACTION.sub(
         r"\1/\2", _GROUPING.sub("", text.replace("{,}", ",").translate(_DASHES).replace("\\$", "$"))
     )
     for mark in _ANSWER_MARKS:
         if marks := list(re.finditer(mark, text)):
-            rest = text[marks[-1].end() :].strip("*: \n").partition("\n")[0]
-            if found := _NUMBER.search(rest.rpartition("=")[2]) or _NUMBER.search(rest):
+            rest = text[marks[-1].end() :].lstrip("*: \n").partition("\n")[0]
+            working = _WORKING.match(rest)
+            if found := _NUMBER.search(rest, working.end() if working else 0):
                 return _value(found)
-    numbers = list(_NUMBER.finditer(text))
+    last_line = text.rstrip().rpartition("\n")[2]
+    stressed = " ".join(bold for bold in _BOLD.findall(last_line) if not bold.lower().startswith("step"))
+    numbers = list(_NUMBER.finditer(stressed)) or list(_NUMBER.finditer(text))
     return _value(numbers[-1]) if numbers else None
 
 

@@ -25,7 +25,7 @@ def build_reflectors(task: Task, code: UserCode) -> list[Conversation]:
 def _session(settings: Reflector, key: str, code: UserCode) -> Conversation:
     if settings.python is None:
         assert settings.harness
-        return Conversation(create_harness(settings.harness, settings.model, **settings.options))
+        return Conversation(create_harness(settings.harness, settings.model, **settings.harness_options()))
     own = code.load(f"{key}.python", settings.python, settings.params)
     if settings.price:
         if not callable(own):

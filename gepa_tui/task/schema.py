@@ -1,12 +1,14 @@
 """What a task file may say. docs/task-file.md explains each key."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
-from gepa_tui.errors import unknown
+from gepa_tui import keys
+from gepa_tui.errors import InputError, unknown
 from gepa_tui.journal.settings import MOST_LANES, SAMPLING, SELECTION, SESSION_STRATEGIES
 
 HARNESS_NAMES = ("lm", "claude_code", "opencode")
@@ -32,6 +34,12 @@ def _name_or_reference(*names: str) -> AfterValidator:
         return value
 
     return AfterValidator(check)
+
+
+def _variable(value: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", value):
+        raise ValueError("expected the name of an environment variable, in capitals")
+    return value
 
 
 def _number(value: Any) -> Any:
@@ -68,15 +76,15 @@ MetricName = Literal["exact", "label", "numeric", "contains", "regex", "json", "
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
 
-    def _one_of(self, *keys: str) -> str:
-        given = [key for key in keys if getattr(self, key) is not None]
+    def _one_of(self, *names: str) -> str:
+        given = [key for key in names if getattr(self, key) is not None]
         if len(given) != 1:
             found = f", but it has {' and '.join(given)}" if given else ""
-            raise ValueError(f"expected exactly one of {', '.join(keys)}{found}")
+            raise ValueError(f"expected exactly one of {', '.join(names)}{found}")
         return given[0]
 
-    def _given(self, *keys: str) -> list[str]:
-        return [key for key in keys if key in self.model_fields_set]
+    def _given(self, *names: str) -> list[str]:
+        return [key for key in names if key in self.model_fields_set]
 
 
 class Component(Section):
@@ -134,16 +142,27 @@ class Price(Section):
 class ModelSettings(Section):
     model: Annotated[str, Field(min_length=1)] | None = None
     api_base: str | None = None
+    api_key_env: Annotated[str, AfterValidator(_variable)] | None = None
     params: dict[str, Any] = {}
     price: Price | None = None
 
     @property
     def options(self) -> dict[str, Any]:
-        return self.model_dump(include={"api_base", "params", "price"}, exclude_defaults=True)
+        return self.model_dump(include=ModelSettings.model_fields.keys() - {"model"}, exclude_defaults=True)
+
+    def harness_options(self) -> dict[str, Any]:
+        """`options`, with the key that `api_key_env` names."""
+        options = self.options
+        if variable := options.pop("api_key_env", None):
+            if not (key := os.environ.get(variable)):
+                raise InputError(f"{self.model} needs a key: set {variable}.")
+            keys.remember(key)
+            options["params"] = self.params | {"api_key": key}
+        return options
 
 
 _KEYS_OF_EVALUATORS = {
-    ("model",): ("api_base", "params", "price", "metric", "pattern", "tolerance", "rubric", "judge"),
+    ("model",): ("api_base", "api_key_env", "params", "price", "metric", "pattern", "tolerance", "rubric", "judge"),
     ("command",): ("score", "files", "pass_env"),
     ("python",): ("executor",),
     ("python", "batch", "adapter", "command"): ("minimise",),
@@ -195,8 +214,8 @@ class Evaluation(ModelSettings):
 
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
-        for kinds, keys in _KEYS_OF_EVALUATORS.items():
-            if self.kind not in kinds and (strays := self._given(*keys)):
+        for kinds, names in _KEYS_OF_EVALUATORS.items():
+            if self.kind not in kinds and (strays := self._given(*names)):
                 raise ValueError(f"{strays[0]} goes with {' or '.join(kinds)}, and has no effect on {self.kind}")
         if self.kind == "model" and self.metric is None:
             raise ValueError("a model needs a metric: exact, label, numeric, contains, regex, json or judge")

@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from gepa_tui.errors import InputError
@@ -14,7 +15,8 @@ from gepa_tui.task.texts import MEGABYTE, read_bytes
 SIZE_LIMIT = 100 * MEGABYTE
 FILE_LIMIT = 5000
 _LINKED = (".venv", "venv", "node_modules")
-_SKIPPED = (*_LINKED, ".git", ".hg", ".gepa-tui", ".ssh", ".aws", ".netrc", ".npmrc", ".pypirc", ".tox", "__pycache__")
+_SECRET = (".env*", "*.env", ".ssh", ".aws", ".netrc", ".npmrc", ".pypirc")
+_SKIPPED = (*_LINKED, *_SECRET, ".git", ".hg", ".gepa-tui", ".tox", ".*_cache", "__pycache__")
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if folder.resolve() in above or not os.access(folder, os.R_OK | os.X_OK) or (folder / "journal.db").exists():
         return
     for path in sorted(folder.iterdir()):
-        if path.name in _SKIPPED or path.name.startswith(".env") or path.name.endswith((".env", "_cache")):
+        if any(fnmatch(path.name, pattern) for pattern in _SKIPPED):
             continue
         if path.is_dir():
             yield from _walk(path, (*above, folder.resolve()))

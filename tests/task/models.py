@@ -2,15 +2,13 @@
 
 import re
 
-from gepa_tui.reflection.fences import split
-
 
 def is_reflection(request):
     return "## Current text" in request.prompt
 
 
 def current_text(request):
-    return split(request.prompt[request.prompt.rindex("## Current text") :]).blocks[0]
+    return re.findall(r"## Current text\n```\n(.*?)\n```", request.prompt, re.DOTALL)[-1]
 
 
 def classifier(answers):

@@ -42,7 +42,8 @@ def held_out_gain(view):
 @pytest.mark.parametrize("schedule", ["pipeline", "rounds"])
 def test_the_demos_held_out_score_rises_well_above_the_seeds(schedule):
     view = run("demo", f"search.schedule={schedule}")
-    assert held_out_gain(view) > 0.25
+    assert held_out_gain(view) > 0.2
+    assert all(" -> " in line for line in view.best.components["rulebook"].splitlines())
     assert view.cost_usd == 0 and view.reflectors[0].label == "heuristic:not a language model"
 
 

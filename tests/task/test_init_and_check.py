@@ -106,3 +106,10 @@ def test_a_forecast_ends_at_the_first_limit(tmp_path):
     assert str(forecast(task, 30, 30, Rates())).startswith("about 100 proposals, 1,690 metric calls, an unknown cost")
     priced = forecast(task, 30, 30, Rates(0.001, 0.024, 1.0, 30.0))
     assert (priced.proposals, priced.limit) == (22, "usd") and priced.usd <= 1 and priced.minutes > 1
+
+
+def test_tests_are_scored_by_their_exit_code():
+    Path("code.py").write_text("x = 1")
+    Path("test_code.py").write_text("def test_it(): ...")
+    task = init("code.py", "test_code.py")
+    assert (task.evaluator.command, task.evaluator.score) == ("python -m pytest -q test_code.py", "exit")

@@ -83,3 +83,11 @@ def test_a_judges_outage_does_not_buy_the_answer_twice_even_across_a_resume(tmp_
     assert [request.model for request in server.requests] == ["scripted", "judge", "judge", "judge"]
     assert charged + rollout.cost_usd == pytest.approx(server.usd)
     assert "Be kind." in server.requests[-1].system and "```\nA reply\n```" in server.requests[-1].prompt
+
+
+def test_a_model_can_have_a_key_of_its_own(tmp_path, server, monkeypatch):
+    with pytest.raises(InputError, match="set OTHER_HOST"):
+        problem_of(tmp_path, overrides=["evaluator.api_key_env=OTHER_HOST"])
+    monkeypatch.setenv("OTHER_HOST", "another-dummy-value")
+    evaluate(problem_of(tmp_path, overrides=["evaluator.api_key_env=OTHER_HOST"]))
+    assert server.requests[0].headers["authorization"] == "Bearer another-dummy-value"

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gepa_tui.examples.demo.router import Rule, parse, route, stems
-from gepa_tui.reflection.fences import split
 from harnesses.function import FunctionHarness
 from harnesses.prices import Price
 from harnesses.turns import Delta, text_of
@@ -22,6 +21,7 @@ _FUNCTION_WORDS = stems(
     " use very want was wasn way week went were what when where whatever which while who why will with within without"
     " won would yet you your"
 )
+_FIRST_BLOCK = re.compile(r"^(`{3,})\n(.*?)\n\1$", re.MULTILINE | re.DOTALL)
 _EXAMPLE = re.compile(r"^## ticket\n(.+?)\n\n## output\n.*?belongs to (\w+)", re.MULTILINE | re.DOTALL)
 _WORDS_FROM_A_TICKET = 2
 
@@ -50,10 +50,10 @@ class RuleWriter(FunctionHarness):
 def reflect(prompts: list[str]) -> Iterator[Delta]:
     prompt = prompts[-1]
     seen = list(dict.fromkeys(ticket for earlier in prompts for ticket in _tickets(earlier)))
-    if "## Current text" not in prompt and "```" not in prompt:
+    if not (current := _FIRST_BLOCK.search(prompt)):
         yield Delta("text", _what_i_know(seen))
         return
-    editor = Editor(split(prompt).blocks[0], seen)
+    editor = Editor(current[2], seen)
     edits = re.findall(r"^## Edit \d+.*\n```diff\n((?:.*\n)*?)```", prompt, re.MULTILINE)
     hint = prompt.partition("## Guidance from the user\n")[2].partition("\n## ")[0]
     steps = editor.combine(edits) if edits else editor.learn(_tickets(prompt))
