@@ -40,6 +40,7 @@ class Callbacks(Observer):
         self._limit: int | None = None
         self._front: set[int] = set()
         self._merge: Trial | None = None
+        self._drafted: list[Trial] = []
 
     def _fire(self, name: str, trial: Trial | None = None, /, **event: Any) -> None:
         if not name.startswith("optimization"):
@@ -91,6 +92,7 @@ class Callbacks(Observer):
         return {"candidate_idx": index, "parent_ids": known, "is_seed_candidate": index == 0}
 
     def evaluating(self, trials: Sequence[Trial], stage: RolloutStage) -> None:
+        self._report_drafts()
         for trial in trials:
             batch = {"batch_size": len(trial.examples), "capture_traces": trial.proposal.kind != "merge"}
             self._fire("evaluation_start", trial, inputs=trial.examples, **batch, **self._subject(trial, stage))
@@ -112,12 +114,22 @@ class Callbacks(Observer):
         self._fire("proposal_start", trial, parent_candidate=trial.parent, components=names, reflective_dataset=dataset)
 
     def drafted(self, trial: Trial) -> None:
-        if draft := trial.draft:
-            self._fire(
-                "proposal_end", trial, new_instructions=draft.texts, prompts=draft.prompts, raw_lm_outputs=draft.replies
-            )
+        self._drafted.append(trial)
+
+    def _report_drafts(self) -> None:
+        """Reflections end in any order, and only the order of these events says whose each is."""
+        drafted, self._drafted = sorted(self._drafted, key=lambda trial: trial.proposal.id), []
+        for trial in drafted:
+            draft = trial.draft
+            assert draft
+            texts = {"new_instructions": draft.texts, "prompts": draft.prompts, "raw_lm_outputs": draft.replies}
+            self._fire("proposal_end", trial, **texts)
+            if not trial.is_open:
+                self.finished(trial)
 
     def finished(self, trial: Trial) -> None:
+        if trial in self._drafted:
+            return
         proposal = trial.proposal
         if proposal.candidate is not None:
             self._accepted(trial, proposal.candidate)
@@ -169,6 +181,7 @@ class Callbacks(Observer):
         self._fire("error", exception=exception, will_continue=will_continue)
 
     def iteration_ended(self, accepted: bool) -> None:
+        self._report_drafts()
         self._fire("iteration_end", state=self.state, proposal_accepted=accepted)
 
     def run_ended(self) -> None:

@@ -57,6 +57,7 @@ class _ModelCalls(BaseCallback):  # type: ignore[misc]
 class DspyEvaluator(AdapterEvaluator):
     def __init__(self, adapter: Any, **settings: Any) -> None:
         super().__init__(adapter, **settings)
+        self._has_worked = False
         models = [dspy.settings.lm, *(predictor.lm for predictor in adapter.student.predictors())]
         for model in filter(None, [*models, adapter.reflection_lm]):
             keys.remember(*secrets_in(model.kwargs))
@@ -69,9 +70,10 @@ class DspyEvaluator(AdapterEvaluator):
             results = super().evaluate(items, [True] * len(items))
         size, usage = sum(len(batch) for _, batch in items), combined(calls.spent)
         lost = size - sum(len(result.trajectories or ()) for result in results)
+        self._has_worked |= lost < size
         for outage in calls.outages:
             # A request that is malformed for some examples only would be so on every try.
-            if lost and (outage.kind != "setup" or lost == size > 1):
+            if lost and (outage.kind != "setup" or lost == size > 1 or not self._has_worked):
                 outage.usage = usage if calls.spent else outage.usage
                 raise outage
         for result in results:

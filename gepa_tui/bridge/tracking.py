@@ -74,13 +74,14 @@ class Tracking(Observer):
     def pool_ready(self, state: Any) -> None:
         self.state, parts, size = state, self._parts, len(self._parts.valset)
         self.experiment_tracker.log_config(
-            {name: getattr(parts, name) for name in (*_CONFIGURATION, "run_dir")}
+            {name: getattr(parts, name) for name in _CONFIGURATION}
             | {
                 "trainset_size": len(parts.reflective_proposer.trainset),
                 "valset_size": size,
                 "seed_candidate_components": sorted(parts.seed_candidate),
                 "val_evaluation_policy": type(parts.val_evaluation_policy).__name__,
                 "has_merge_proposer": parts.merge_proposer is not None,
+                "run_dir": parts.run_dir,
             }
         )
         score, covered = state.get_program_average_val_subset(0)

@@ -59,7 +59,7 @@ def _start_private_cluster(ray: Any, home: Path) -> None:
     quiet = {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase(), "RAY_USAGE_STATS_ENABLED": "0"}
     constants = ray._private.ray_constants
     with mock.patch.dict(os.environ, quiet), mock.patch.object(constants, "ENABLE_RAY_CLUSTER", False):
-        ray.init(address="local", include_dashboard=False, logging_level="WARNING")
+        ray.init(address="local", include_dashboard=False, logging_level="WARNING", object_store_memory=1 << 29)
 
 
 class _Actor(Worker):

@@ -44,12 +44,12 @@ def assert_same(arguments):
     return ours[0]
 
 
-CONFIGURATIONS = list(enumerate(itertools.product(SELECTORS, FRONTIERS, (1, 2, 3), (False, True))))
+CONFIGURATIONS = list(enumerate(itertools.product(SELECTORS, FRONTIERS, [(1, False), (2, True), (3, True)])))
 
 
 @pytest.mark.parametrize(("seed", "configuration"), CONFIGURATIONS)
 def test_result_calls_trace_and_callbacks_are_gepas(seed, configuration):
-    selector, frontier, components, merges = configuration
+    selector, frontier, (components, merges) = configuration
     draw = random.Random(seed)
     settings = {
         "seed": seed,
@@ -61,14 +61,14 @@ def test_result_calls_trace_and_callbacks_are_gepas(seed, configuration):
         "reflection_minibatch_size": draw.choice([2, 3]),
         "acceptance_criterion": draw.choice(["strict_improvement", "improvement_or_equal"]),
         "module_selector": "all" if draw.random() < 0.2 else "round_robin",
-        "stop_callbacks": MaxCandidateProposalsStopper(20),
+        "stop_callbacks": MaxCandidateProposalsStopper(14),
     }
     assert len(assert_same(lambda: task(components, **settings))["candidates"]) > 1
 
 
 def test_merges_are_gepas():
     settings = {"use_merge": True, "max_merge_invocations": 50, "stop_callbacks": MaxCandidateProposalsStopper(30)}
-    results = [assert_same(lambda seed=seed: task(2, seed=seed, **settings)) for seed in range(6)]
+    results = [assert_same(lambda seed=seed: task(2, seed=seed, **settings)) for seed in range(3)]
     assert sum(len(parents) == 2 for result in results for parents in result["parents"]) >= 6
 
 

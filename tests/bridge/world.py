@@ -32,7 +32,9 @@ def counting_reflector():
 def score_of(candidate, example):
     """Above 0 and below 1. Each component helps on examples of its own, which is what makes merges worth trying."""
     words = list(candidate.values())[example % len(candidate)].split()
-    return (1 + min(30, sum(round(3 * chance(word, example) - 0.8) for word in words) % 31)) / 32
+    # Where the parents tie and conflict on two components, gepa's merge depends on PYTHONHASHSEED.
+    tie_break = chance(*candidate.values()) / 1000 if len(candidate) > 2 and example == 100 else 0
+    return min(62, max(1, 16 + sum(round(5 * chance(word, example) - 2) for word in words))) / 64 + tie_break
 
 
 class Silent:
