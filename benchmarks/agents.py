@@ -51,7 +51,7 @@ def memory_of_concurrent_turns(server, session):
         server.wait_for_requests(CONCURRENT)
         sizes = [child.memory_full_info() for child in psutil.Process().children(recursive=True)]
         gate.set()
-    server.script = list(replies)[0]
+    assert set(replies) == {"ok"}
     return sum(getattr(size, "pss", size.uss) for size in sizes) / 1e6, sum(size.rss for size in sizes) / 1e6
 
 

@@ -127,6 +127,7 @@ class OpenCode(Agent):
 
     def _take_turn(self, before: Transcript | None, content: Content, limits: TurnLimits) -> NativeTurn:
         limits.set_clock(START_SECONDS)
+        limits.check()
         sessions = self._sessions()
         session = sessions.fork(before, limits)
         limits.set_clock(self.timeout)

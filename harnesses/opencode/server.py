@@ -41,7 +41,8 @@ class Server:
         self.group = ProcessGroup()
         self.alive = True
         self._inboxes: dict[str, Inbox] = {}
-        self._client = httpx.Client(trust_env=False, timeout=ANSWER_SECONDS)
+        # A connection that the server closes just as we reuse it would look like the server's death.
+        self._client = httpx.Client(trust_env=False, timeout=ANSWER_SECONDS, headers={"connection": "close"})
         try:
             # In a file, because OpenCode expands {env:...} and {file:...} in its settings.
             prompt = f"{{file:{self.group.write('system.txt', system_prompt)}}}"

@@ -38,10 +38,11 @@ def test_nothing_else_is_read_run_written_or_loaded_even_in_a_fork(stage, agent)
         agent.call("read", file_path=f"{stage.root}/home/.local/share/opencode/tool-output/other"),
         agent.call("grep", pattern="beside", path=str(run)),
         agent.call("glob", pattern="*.txt", path=str(run)),
+        agent.call("glob", pattern="../*.txt"),
         agent.call("bash", command=f"touch {stage.root}/ran/bash", description="a command"),
         agent.call("write", file_path=f"{stage.workspace}/written", content="text"),
     )
-    assert len(results) == 7
+    assert len(results) == 8
     assert sum("journal.txt" in result for result in results) <= 2
     for request in stage.server.requests:
         assert sorted(tool.lower() for tool in request.tools) == ["glob", "grep", "read"]
@@ -78,6 +79,20 @@ def test_no_key_or_prompt_is_in_an_argument_list(stage, agent):
     (line,) = arguments
     assert DUMMY_KEY not in line
     assert "private words" not in line
+
+
+def test_an_agent_cannot_read_the_files_that_it_was_started_with(stage, agent):
+    session = stage.session(agent.name)
+
+    def pry(request):
+        env = psutil.Process(session.harness.processes()[0].pid).environ()
+        folder = env.get("CLAUDE_CODE_TMPDIR") or env["OPENCODE_TEST_HOME"]
+        return "done" if request.tool_results else agent.reading(f"{folder}/system.txt")
+
+    stage.server.script = pry
+    session.send("go")
+    (result,) = stage.server.requests[-1].tool_results
+    assert session.harness.system_prompt[:25] not in result
 
 
 def test_the_opencode_server_is_on_loopback_and_wants_its_password(stage):

@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, field
 import pytest
 
 from harnesses import Conversation, LiteLLM, LLMSession, NullSession, Session, Turn, Usage, Watch, as_conversation
-from tests.harnesses.agents import failure, said
+from tests.harnesses.agents import AGENTS, failure, said
 from tests.rig import LM_MODEL, Reply
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-METERED = ["lm", "claude_code", "opencode"]
+METERED = ["lm", *AGENTS]
 SPEAKING = [*METERED, "function", "custom"]
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from harnesses import classify
 from harnesses.failures import retry_after_in
-from tests.rig import DUMMY_KEY, LM_MODEL, Reply
+from tests.rig import CLAUDE_MODEL, DUMMY_KEY, Reply
 
 BODY = {"model": "scripted", "messages": [{"role": "user", "content": "hello"}]}
 
@@ -23,7 +23,7 @@ def with_openai(server):
 def with_dspy(server):
     import dspy
 
-    dspy.LM(LM_MODEL, api_base=server.api_base, num_retries=0, cache=False)("hello")
+    dspy.LM(f"anthropic/{CLAUDE_MODEL}", api_base=server.url, num_retries=0, cache=False)("hello")
 
 
 def with_httpx(server):
