@@ -5,6 +5,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import lru_cache
 
+from gepa_tui.errors import InputError
 from gepa_tui.journal import events as e
 from gepa_tui.journal.entities import Proposal
 from gepa_tui.journal.folder import RunFolder
@@ -12,7 +13,7 @@ from gepa_tui.journal.reader import JournalReader
 from gepa_tui.journal.view import RunView
 from gepa_tui.ui.streams import Log, Stream
 
-_STEPS = (e.RunStarted, e.ProposalAdvanced, e.ProposalFinished, e.CommandAnswered, e.Paused, e.RunEnded)
+_STEPS = (e.ProposalAdvanced, e.ProposalFinished, e.CommandAnswered, e.Paused, e.RunEnded)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Replay:
     def __init__(self, reader: JournalReader) -> None:
         self._reader = reader
         self._steps = [seq for seq, _, event in reader.events() if isinstance(event, _STEPS)]
+        if not self._steps:
+            raise InputError("Nothing has happened yet, so there is nothing to replay.")
         self.last = self.step = len(self._steps) - 1
         self.playing = False
         self.view = RunView()

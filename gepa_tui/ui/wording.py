@@ -121,10 +121,10 @@ def maker(view: RunView, proposal: Proposal) -> Span:
             return "merge " + " ".join(f"+c{parent}" for parent in proposal.parents[1:]), "info"
         case "fold":
             return f"fold of {len(proposal.sources)}", "info"
-    words = [proposal.session or ""]
-    if proposal.session and len(view.reflectors) > 1:
-        words.append(reflector_of(view, proposal.session))
-    return (" ".join([*words, "you"]).strip(), "user") if proposal.by == "user" else (" ".join(words), "muted")
+    if proposal.by == "user":
+        return f"{proposal.session or ''} you".strip(), "user"
+    reflector = reflector_of(view, proposal.session) if len(view.reflectors) > 1 else ""
+    return f"{proposal.session or ''} {reflector}".strip(), "muted"
 
 
 def origin(entry: SessionEntry) -> Span:
@@ -147,8 +147,9 @@ def billing(kind: str) -> str:
 
 
 def reflector_of(view: RunView, session: str | None) -> str:
-    """In brief: the harness alone, where that tells the run's reflectors apart."""
+    """In brief: its harness, or its model where several reflectors share one."""
     if session is None:
         return ""
     opened = view.sessions[session].opened
-    return opened.reflector if sum(info.harness == opened.harness for info in view.reflectors) > 1 else opened.harness
+    is_shared = sum(info.harness == opened.harness for info in view.reflectors) > 1
+    return opened.reflector.rpartition(":")[2] if is_shared else opened.harness.partition("_")[0]

@@ -13,7 +13,7 @@ from gepa_tui.ui.text import BLANK, Line, Paragraph, block, heading, joined, lab
 
 _GUTTERS = {"same": ("  ", ""), "added": ("+ ", "added good"), "removed": ("- ", "removed bad")}
 _MOST_MARKS = 400
-_BY = {"user": "at your request", "engine": "by the engine", "strategy": ""}
+_BY = {"user": "by you", "engine": "by the engine", "strategy": ""}
 
 
 def _headline(feed: Feed, proposal: Proposal) -> Paragraph:

@@ -79,18 +79,23 @@ class _Options(RowList[str]):
 class Choice(Dialog[str]):
     """Answers with the key of the option that was pressed, clicked or entered."""
 
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt")]
+
     def __init__(self, title: str, options: dict[str, str], text: str = "", on_interrupt: str | None = None) -> None:
         super().__init__(title, [("enter", "choose", "open")], text)
         self._list = _Options(options)
         for key in options:
             self._bindings.bind(key, f"choose({key!r})", priority=True)
-        self._bindings.bind("ctrl+c", f"choose({on_interrupt!r})", priority=True)
+        self._on_interrupt = on_interrupt
 
     def body(self) -> ComposeResult:
         yield self._list
 
-    def action_choose(self, key: str | None) -> None:
+    def action_choose(self, key: str) -> None:
         self.answer(key)
+
+    def action_interrupt(self) -> None:
+        self.answer(self._on_interrupt)
 
     def action_open(self) -> None:
         self.answer(self._list.cursor)

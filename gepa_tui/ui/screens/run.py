@@ -226,8 +226,6 @@ class RunScreen(Cockpit):
 
     def _replay(self) -> Replay:
         if self.feed.replay is None:
-            if not self.feed.live.started:
-                raise InputError("The run has not started, so there is nothing to replay.")
             self._subject_before_replay = self.subject
             self.feed.set_replay(Replay(self.feed.reader))
         assert self.feed.replay

@@ -55,7 +55,7 @@ class CandidateTree(TreeList[int]):
         others = len(self.feed.view.proposals) - len(self.feed.view.candidates)
         verb = "hide" if self.shows_rejected else "show"
         toggle = [("  .", "key @rejected"), (f" {verb} {others:,} more", "muted @rejected")] * (others > 0)
-        return [("★", "warn"), (" best  ", "muted"), ("◆", "info"), (" Pareto", "muted"), *toggle]
+        return [("★", "warn"), (" best  ", "muted"), ("◆", "info"), (" Pareto", "muted"), *toggle] if self.keys else []
 
     def when_empty(self) -> str:
         if self.feed.view.status == "running":

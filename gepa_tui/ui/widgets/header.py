@@ -130,7 +130,7 @@ class Header(Lines):
         name, seconds = (self.feed.is_ticking and first_limit(view)) or ("", 0)
         left = display.duration(seconds)
         endings = [f"ends in about {left}, at the {name} limit", f"~{left} left ({name})"] if name else [""]
-        options = [(length, ending) for length in (16, 10, 6, 0) for ending in endings]
+        options = [(16, endings[0]), (10, endings[0]), *((length, endings[-1]) for length in (10, 6, 0))]
         for length, ending in options:
             line = joined([self._meter(each, length, each.name == name) for each in meters(view)], "   ")
             if width_of(line) + len(ending) + 2 <= width:
@@ -152,7 +152,7 @@ class Header(Lines):
         return [drawn(row, width) for row in wrap(paragraph, width)]
 
     def _timeline(self, replay: Replay, width: int) -> Line:
-        place = f" step {replay.step + 1:>{len(f'{replay.last + 1:,}')},}/{replay.last + 1:,}"
+        place = f"step {replay.step + 1:,}/{replay.last + 1:,}".rjust(7 + 2 * len(f"{replay.last + 1:,}"))
         length = self._track_length = width - len(place) - 3
         done = round(replay.step / max(1, replay.last) * (length - 1))
         track = [("━" * done + "●", "user"), ("─" * (length - done - 1), "faint")]

@@ -87,7 +87,7 @@ def _waiting(proposal: Proposal) -> Paragraph:
 def _ticker(stream: Stream, width: int) -> Line:
     """The end of the stream, run together on one line."""
     last = next((each for each in reversed(stream.paragraphs) if plain(each.spans)), say(""))
-    recent = (plain(each.spans)[-width:] for each in stream.paragraphs[-12:] if each.gutter == last.gutter)
+    recent = (plain(each.spans)[-2 * width :] for each in stream.paragraphs[-12:] if each.gutter == last.gutter)
     text, room = " ↵ ".join(filter(None, map(str.strip, recent))), max(2, width - len(last.gutter[0]))
     return [last.gutter, (text if len(text) <= room else "…" + text[1 - room :], last.spans[0][1])]
 
