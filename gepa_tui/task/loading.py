@@ -25,7 +25,7 @@ from gepa_tui.task.splits import Sizes
 from gepa_tui.task.usercode import UserCode
 
 _SLOW_EVALUATOR = "evaluator.python=router.py:evaluate_slowly"
-_SLOW_REFLECTOR = "reflector.params.words_per_second=30"
+_SLOW_REFLECTOR = "reflector.params.words_per_second=40"
 
 
 def load_problem(launch: Launch, *, paced: bool, started: RunStarted | None = None) -> Problem:

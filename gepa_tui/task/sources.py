@@ -1,6 +1,7 @@
 """Components that come from files, whole or as the marked region of one."""
 
 import hashlib
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -27,16 +28,21 @@ class Source:
     after: str
 
     def whole(self, text: str) -> str:
-        """The file's text with `text` as the component. A reflector may have repeated the markers."""
-        if self.record.marked_region:
-            text = _MARKER.sub("", with_plain_newlines(text))
-            text += "\n" if text and not text.endswith("\n") else ""
-        return self.before + text + self.after
+        """The file's text with `text` as the component."""
+        return self.before + self._fitted(text) + self.after
+
+    def _fitted(self, text: str) -> str:
+        """A reflector may have repeated the markers."""
+        if not self.record.marked_region:
+            return text
+        text = _MARKER.sub("", with_plain_newlines(text))
+        return text if not text or text.endswith("\n") else text + "\n"
 
     def filled(self, text: str) -> bytes:
         """`whole`, as it is saved. Raises `InputError` if the file's encoding cannot hold it."""
+        above, below = (len(io.StringIO(part).readlines()) for part in (self.before, self.after))
         try:
-            return self.file.encode(self.whole(text))
+            return self.file.rewritten(self._fitted(text), above, below)
         except UnicodeEncodeError as error:
             raise InputError(
                 f"{self.record.path} is saved as {self.file.encoding}, which cannot hold {error.object[error.start]!r}."
@@ -56,11 +62,6 @@ def parse_source(data: bytes, path: str, region: bool | None = None) -> Source:
         )
     start, end = markers[0].end(), markers[1].start()
     return Source(SourceFile(path, digest, marked_region=True), file, text[:start], text[start:end], text[end:])
-
-
-def with_component(original: bytes, source: SourceFile, text: str) -> bytes:
-    """`original` with `text` in place of its marked region, or of all of it, in the same encoding and line endings."""
-    return parse_source(original, source.path, source.marked_region).filled(text)
 
 
 def read_source(task: Task, component: Component) -> Source:

@@ -1,12 +1,16 @@
 """Text files as people save them."""
 
 import codecs
+import io
+import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from gepa_tui.errors import InputError
 
 MEGABYTE = 1_000_000
+_LINE_ENDING = re.compile(r"\r\n|\r|\n")
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"),
@@ -17,6 +21,7 @@ _ENCODINGS = (
 class TextFile:
     exact: str
     encoding: str
+    is_big_endian: bool = False
 
     @property
     def text(self) -> str:
@@ -27,10 +32,13 @@ class TextFile:
         """Unicode proves itself, while one Windows code page can pass for another."""
         return not self.encoding.startswith("utf")
 
-    def encode(self, text: str) -> bytes:
-        """`text` as this file would have it: the same encoding and line endings."""
-        newline = "\r\n" if "\r\n" in self.exact else "\r" if "\r" in self.exact and "\n" not in self.exact else "\n"
-        return with_plain_newlines(text).replace("\n", newline).encode(self.encoding)
+    def rewritten(self, text: str, kept_above: int = 0, kept_below: int = 0) -> bytes:
+        """The file with `text` between the lines that it keeps, in its own encoding and commonest line ending."""
+        lines = io.StringIO(self.exact, newline="").readlines()
+        endings = Counter(_LINE_ENDING.findall(self.exact))
+        middle = with_plain_newlines(text).replace("\n", max(endings, key=endings.__getitem__, default="\n"))
+        whole = "".join([*lines[:kept_above], middle, *lines[len(lines) - kept_below :]])
+        return codecs.BOM_UTF16_BE + whole.encode("utf-16-be") if self.is_big_endian else whole.encode(self.encoding)
 
 
 def with_plain_newlines(text: str) -> str:
@@ -56,7 +64,7 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> TextFile:
     if encoding is None:
         raise InputError(f"{name} is not a text file.")
     try:
-        return TextFile(data.decode(encoding), codecs.lookup(encoding).name)
+        return TextFile(data.decode(encoding), codecs.lookup(encoding).name, data.startswith(codecs.BOM_UTF16_BE))
     except (UnicodeDecodeError, LookupError) as error:
         raise InputError(f"Cannot read {name} as {encoding} ({error}). Save it as UTF-8.") from error
 

@@ -2,7 +2,7 @@ import pytest
 
 from gepa_tui.engine.entry import run_problem
 from gepa_tui.errors import InputError
-from gepa_tui.task.sources import parse_source, with_component
+from gepa_tui.task.sources import parse_source
 from tests.task.building import problem_of
 
 OWN = """
@@ -143,11 +143,17 @@ def test_a_region_is_written_back_in_the_files_own_encoding_and_line_endings(enc
 
     source = parse_source(saved("old\n"), "a.c")
     assert (source.seed, source.record.marked_region) == ("old\n", True)
-    assert with_component(saved("old\n"), source.record, "# EVOLVE-BLOCK-START\né\nb") == saved("é\nb\n")
+    assert source.filled("# EVOLVE-BLOCK-START\né\nb") == saved("é\nb\n")
 
 
 def test_a_text_that_the_files_encoding_cannot_hold_is_refused():
     original = "Un café, s’il vous plaît".encode("cp1252")
     with pytest.raises(InputError, match="cannot hold '→'"):
-        with_component(original, parse_source(original, "a.md").record, "→")
-    assert with_component(b"plain", parse_source(b"plain", "a.md").record, "→") == "→".encode()
+        parse_source(original, "a.md").filled("→")
+    assert parse_source(b"plain", "a.md").filled("→") == "→".encode()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be"])
+def test_no_byte_outside_the_region_changes(encoding):
+    text = "\ufeffa\r\nb\n# EVOLVE-BLOCK-START\n{}\n# EVOLVE-BLOCK-END\nc\r\n\fd\r"
+    assert parse_source(text.format("old").encode(encoding), "a").filled("new") == text.format("new").encode(encoding)
