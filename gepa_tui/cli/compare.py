@@ -123,15 +123,20 @@ def _conduct(experiment: "Experiment", yes: bool, html: Path | None, as_json: bo
 
 
 def _make_runs(experiment: "Experiment") -> None:
-    from gepa_tui.report.comparison.runner import make_run
+    from gepa_tui.journal.folder import RUNS
+    from gepa_tui.report.comparison.runner import make_run, stop_run
 
     for slot in experiment.unfinished():
         place = f"[{experiment.slots.index(slot) + 1}/{len(experiment.slots)}]"
         path = slot.folder.path
-        shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        shown = path.name if path.parent == RUNS.absolute() else path
         _say(f"{place} {slot.arm.letter}, seed {slot.seed}. Watch: gepa-tui open {shlex.quote(str(shown))}")
         try:
             view = make_run(experiment, slot, lambda view: _overwrite_line(_progress(view)))
+        except KeyboardInterrupt:
+            _say("\nStopping and saving.")
+            stop_run(experiment, slot)
+            raise
         finally:
             _overwrite_line("")
         _say(_progress(view))

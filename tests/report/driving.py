@@ -1,5 +1,6 @@
 """Runs the real commands, and makes journals of a given shape."""
 
+import signal
 import sys
 from dataclasses import dataclass
 from unittest import mock
@@ -22,8 +23,10 @@ class Outcome:
 
 def command(capsys, *arguments):
     capsys.readouterr()
+    handler = signal.getsignal(signal.SIGTERM)
     with mock.patch.object(sys, "argv", ["gepa-tui", *map(str, arguments)]), pytest.raises(SystemExit) as ending:
         main()
+    signal.signal(signal.SIGTERM, handler)
     return Outcome(ending.value.code, *capsys.readouterr())
 
 

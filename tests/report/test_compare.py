@@ -38,6 +38,9 @@ def evaluate(candidate, example):
         calls.write(".")
     return len(candidate["text"]) / 1e4, {"cost_usd": 0.01}
 
+def misbehave(candidate, example):
+    return "no number"
+
 def reflect(request, size=[0]):
     while (HERE / "hold").exists():
         (HERE / "held").touch()
@@ -180,3 +183,10 @@ def test_a_run_gets_only_what_the_others_left(cli):
     append(first.path, e.Metered(calls=108))
     cli(*COMPARE, "--seeds", "1", "--yes")
     assert toy.read(second.path).settings.metric_calls == 92
+
+
+def test_a_failed_run_ends_it_and_what_there_is_is_shown(cli):
+    ended = cli("compare", "task.toml", "--vary", "evaluator.python=own.py:misbehave,own.py:evaluate", "--yes")
+    assert ended.code == 1 and "error: evaluator.python=own.py:misbehave" in ended.err
+    assert "B: 0 of 3 runs have finished" in ended.out and "the same command again" in ended.err
+    assert len(runs()) == 1

@@ -27,4 +27,4 @@ def estimate_lines(experiment: Experiment) -> Iterator[str]:
         yield f"Going on: {len(experiment.slots) - len(left)} finished, {len(left)} to go, {' and '.join(spent)} spent."
     usd = total([plan.forecasts[plan.arms.index(slot.arm)].usd for slot in left])
     cost = "cannot be foreseen" if usd is None else f"is roughly {display.dollars(usd)} at list prices"
-    yield f"The cost of {len(left)} runs {cost}." + " Dollars have no cap: --usd sets one." * ("usd" not in plan.caps)
+    yield f"The cost {cost}." + " Dollars have no cap: --usd sets one." * ("usd" not in plan.caps)

@@ -125,10 +125,8 @@ class Findings:
             elif (count := len(self.scored(arm))) < arm.planned:
                 yield f"{arm.letter}: {count} of {arm.planned} runs have finished with a score, and only those count."
         if any(not each.counts_seeds for each in self.differences):
-            yield (
-                "One run cannot tell a better setting from a lucky search."
-                " To compare settings: gepa-tui compare TASK --vary KEY=A,B --seeds 3"
-            )
+            advice = " For that: gepa-tui compare TASK --vary KEY=A,B --seeds 3" * (self.arms[0].planned == 1)
+            yield f"One run cannot tell a better setting from a lucky search.{advice}"
 
     @property
     def method(self) -> str:

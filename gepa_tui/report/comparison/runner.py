@@ -16,15 +16,11 @@ _LEAST_FAIR_SHARE = 0.9
 
 
 def make_run(experiment: Experiment, slot: Slot, on_progress: Callable[[RunView], None]) -> RunView:
-    """Starts, resumes or rejoins it. Ctrl-C stops it and then passes on."""
+    """Starts, resumes or rejoins it."""
     allowance = _allowance(experiment, slot)
     try:
         _launch(slot)
         view = _follow(slot, lambda view: _lowered(slot, view, allowance), on_progress)
-    except KeyboardInterrupt:
-        if slot.folder.is_live():
-            _follow(slot, lambda view: None if view.launching or view.ended else Stop(), on_progress)
-        raise
     finally:
         experiment.views[slot] = read(slot.folder)
     if view.refusal:
@@ -32,6 +28,12 @@ def make_run(experiment: Experiment, slot: Slot, on_progress: Callable[[RunView]
     if view.status in ("failed", "crashed"):
         raise RunFailed(f"{slot.arm.label}: {view.stop_reason} The log is {slot.folder.log}")
     return view
+
+
+def stop_run(experiment: Experiment, slot: Slot) -> None:
+    """A worker that is still loading may take the order for an old one, so it is repeated until it is obeyed."""
+    if slot.folder.is_live():
+        experiment.views[slot] = _follow(slot, lambda view: Stop(), lambda view: None)
 
 
 def _allowance(experiment: Experiment, slot: Slot) -> dict[str, float]:
