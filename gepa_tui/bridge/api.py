@@ -13,6 +13,7 @@ from gepa.core.result import GEPAResult
 from gepa_tui import keys
 from gepa_tui.bridge import evaluating, takeover, venue
 from gepa_tui.bridge.callbacks import Callbacks, Ranking
+from gepa_tui.bridge.limits import require_a_limit
 from gepa_tui.bridge.observers import Audience, ProgramTrace, ProgressBar
 from gepa_tui.bridge.options import Options
 from gepa_tui.bridge.problems import problem_of
@@ -24,6 +25,7 @@ from gepa_tui.engine.entry import run_problem
 from gepa_tui.engine.observer import Observer
 from gepa_tui.errors import RunFailed
 from gepa_tui.evaluation.threads import Threads
+from gepa_tui.journal.settings import LIMITS
 
 _SHORTCUTS = ("reflection_lm", "run_dir")
 
@@ -54,6 +56,8 @@ def optimize_anything(*arguments: Any, **keywords: Any) -> GEPAResult[Any, Any]:
 class _Call:
     def __init__(self, given: Any, place: venue.Venue, choose_tier: Callable[..., evaluating.Evaluating]) -> None:
         self._given, self._venue, self._choose_tier = given, place, choose_tier
+        if not any(place.settings.get(limit) for limit in LIMITS):
+            require_a_limit(given, place.options)
         self.logger = given.logger or RunLog(place.files, prints=place.has_console)
         keys.remember(given.wandb_api_key or "")
 

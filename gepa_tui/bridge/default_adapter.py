@@ -13,7 +13,7 @@ from gepa_tui.evaluation.calls import CandidateCrashed, outage_in
 from gepa_tui.evaluation.evaluator import Job, Rollout
 from gepa_tui.evaluation.threads import Threads
 from harnesses.errors import SessionError
-from harnesses.turns import estimate_tokens
+from harnesses.turns import Turn, estimate_tokens
 
 _USUAL_REPLY_TOKENS = 300
 # Chinese, Japanese and Thai put no spaces between words.
@@ -77,20 +77,20 @@ class TaskModelEvaluator(AdapterEvaluator):
                 raise
             rollout, usage = Rollout(None, CandidateCrashed(str(error)), cacheable=False), error.usage
         else:
-            rollout, usage = (
-                await self._marked(job, turn.reply.strip() if self._is_named else turn.reply, threads),
-                turn.usage,
-            )
+            rollout, usage = await self._marked(job, turn, threads), turn.usage
         if usage:
             rollout.cost_usd, rollout.tokens = usage.cost_usd, usage.input_tokens + usage.output_tokens
         return [rollout]
 
-    async def _marked(self, job: Job, reply: str, threads: Threads) -> Rollout:
+    async def _marked(self, job: Job, turn: Turn, threads: Threads) -> Rollout:
+        reply = turn.reply.strip() if self._is_named else turn.reply
         arguments = (DefaultAdapter(lambda messages: reply, self._metric).evaluate, [job.example], job.candidate, True)
         try:
             batch = await self.call(threads, *arguments)
         except Exception as error:
-            raise outage_in(error) or error from None
+            if outage := outage_in(error):
+                raise SessionError(outage.kind, str(outage), outage.retry_after, turn.usage) from error
+            raise
         return self.rollouts([job], batch)[0]
 
     def describe(self, rollout: Rollout) -> tuple[str, str]:

@@ -57,7 +57,7 @@ class _ModelCalls(BaseCallback):  # type: ignore[misc]
 class DspyEvaluator(AdapterEvaluator):
     def __init__(self, adapter: Any, **settings: Any) -> None:
         super().__init__(adapter, **settings)
-        self._has_worked = False
+        self._has_worked = self._has_given_feedback = False
         models = [dspy.settings.lm, *(predictor.lm for predictor in adapter.student.predictors())]
         for model in filter(None, [*models, adapter.reflection_lm]):
             keys.remember(*secrets_in(model.kwargs))
@@ -96,12 +96,14 @@ class DspyEvaluator(AdapterEvaluator):
         self, candidate: dict[str, str], rollouts: Sequence[Rollout], components: list[str], threads: Threads
     ) -> ReflectiveDataset:
         try:
-            return await super().reflective_dataset(candidate, rollouts, components, threads)
+            dataset = await super().reflective_dataset(candidate, rollouts, components, threads)
         except Exception as error:
-            # A predictor that no example reached is no fault, but DSPy has no exception class for it.
-            if str(error).startswith("No valid predictions found"):
+            # DSPy has no class for this. In a program that otherwise works, it is only a branch that was not taken.
+            if self._has_given_feedback and str(error).startswith("No valid predictions found"):
                 return {}
             raise
+        self._has_given_feedback = True
+        return dataset
 
     def describe(self, rollout: Rollout) -> tuple[str, str]:
         if not rollout.traces:

@@ -27,12 +27,15 @@ class Limits:
             setattr(self, name, limit if known is None else min(known, limit))
 
 
+def require_a_limit(given: Any, options: Options) -> None:
+    if not (list(_stoppers_in(given)) or options.max_usd or options.max_minutes or options.max_proposals):
+        raise InputError("Give a stopping condition: max_metric_calls, max_usd, max_minutes or stop_callbacks.")
+
+
 def limits_of(given: Any, options: Options, reflectors: Sequence[Conversation], is_one_by_one: bool) -> Limits:
     """gepa's "proposals" are iterations, which is the same only while each makes one."""
-    limits, asked = Limits(proposals=options.max_proposals), list(_stoppers_in(given))
-    if not (asked or options.max_usd or options.max_minutes or options.max_proposals):
-        raise InputError("Give a stopping condition: max_metric_calls, max_usd, max_minutes or stop_callbacks.")
-    for stopper in asked:
+    limits = Limits(proposals=options.max_proposals)
+    for stopper in _stoppers_in(given):
         kind = type(stopper)
         if kind is stoppers.MaxMetricCallsStopper:
             calls = stopper.max_metric_calls

@@ -43,7 +43,7 @@ _SCRIPTS_MODEL = "the script's own"
 
 
 class Overrides:
-    """Checked when made, before any of the script has run."""
+    """Checked when made, before any of the script has run. An empty value goes back to the script's own."""
 
     def __init__(self, launch: Launch) -> None:
         # The least that a task file needs, so that its checks and their messages serve here too.
@@ -68,9 +68,7 @@ class Overrides:
         changes_reflector = launch.reflector or any(key.startswith("reflector.") for key in named)
         self._reflector = task.reflector[0] if changes_reflector else None
         self._values = {
-            key: _value(task, key) if text else None
-            for key, text in named.items()
-            if not key.startswith("reflector.") and (text or key.startswith("budget."))
+            key: _value(task, key) for key, text in named.items() if text and not key.startswith("reflector.")
         }
 
     def _among(self, names: dict[str, str]) -> dict[str, Any]:

@@ -23,6 +23,16 @@ from gepa_tui.reflection.guards import Guards
 from gepa_tui.reflection.strategies import resolve_session_strategy, strategy_name
 
 _PLAIN_MODELS = ("lm", "function", "dspy")
+_ROLES = {"sampling": ("sample_tasks", "1x1", SAMPLING), "selection": ("select", "all", SELECTION)}
+_SHAPES: dict[type, str] = {
+    sampling.SingleMutationSampling: "1x1",
+    sampling.SameParentSampling: "1x{0.n}",
+    sampling.IndependentSampling: "{0.n}x1",
+    sampling.PxNSampling: "{0.p}x{0.n}",
+    selection.AllImprovements: "all",
+    selection.BestImprovement: "best",
+    selection.TopKImprovements: "top{0.k}",
+}
 
 
 def problem_of(given: Any, parts: Any, venue: Venue, evaluating: Evaluating) -> Problem:
@@ -30,10 +40,7 @@ def problem_of(given: Any, parts: Any, venue: Venue, evaluating: Evaluating) -> 
     options, proposer = venue.options, parts.reflective_proposer
     _require_text(parts.seed_candidate)
     reflecting = reflecting_for(given, options, proposer.reflection_prompt_template, venue.reflector)
-    names = {
-        "sampling": _sampling_name(given.sampling_strategy),
-        "selection": _selection_name(given.selection_strategy),
-    }
+    names: dict[str, Any] = {role: _name(role, getattr(given, f"{role}_strategy")) for role in _ROLES}
     if options.schedule == "pipeline" and (given.sampling_strategy or given.selection_strategy):
         raise InputError("sampling_strategy and selection_strategy shape a round, and schedule='pipeline' has none.")
     limits = limits_of(given, options, reflecting.reflectors, (names | venue.settings)["sampling"] == "1x1")
@@ -115,34 +122,17 @@ def _session_strategy(options: Options, reflecting: Reflecting) -> Any:
     return strategy
 
 
-def _sampling_name(strategy: Any) -> str:
-    shapes: dict[type, str] = {
-        type(None): "1x1",
-        sampling.SingleMutationSampling: "1x1",
-        sampling.SameParentSampling: "1x{0.n}",
-        sampling.IndependentSampling: "{0.n}x1",
-        sampling.PxNSampling: "{0.p}x{0.n}",
-    }
-    return _name("sampling_strategy", strategy, shapes, SAMPLING, "sample_tasks")
-
-
-def _selection_name(strategy: Any) -> str:
-    shapes: dict[type, str] = {
-        type(None): "all",
-        selection.AllImprovements: "all",
-        selection.BestImprovement: "best",
-        selection.TopKImprovements: "top{0.k}",
-    }
-    return _name("selection_strategy", strategy, shapes, SELECTION, "select")
-
-
-def _name(argument: str, strategy: Any, shapes: dict[type, str], valid: Any, method: str) -> str:
-    if type(strategy) not in shapes:
-        if isinstance(strategy, type) or not callable(getattr(strategy, method, None)):
-            raise InputError(f"{argument} must be an object with a {method} method, not {strategy!r:.80}.")
+def _name(role: str, strategy: Any) -> str:
+    """As `Settings` has it, so that the screen shows a round's shape and the user can change it."""
+    method, default, valid = _ROLES[role]
+    if strategy is None:
+        return default
+    if isinstance(strategy, type) or not callable(getattr(strategy, method, None)):
+        raise InputError(f"{role}_strategy must be an object with a {method} method, not {strategy!r:.80}.")
+    if type(strategy) not in _SHAPES:
         return type(strategy).__name__
-    if not valid.fullmatch(name := shapes[type(strategy)].format(strategy)):
-        raise InputError(f"{argument} needs counts from 1 to 999, not {name}.")
+    if not valid.fullmatch(name := _SHAPES[type(strategy)].format(strategy)):
+        raise InputError(f"{role}_strategy needs counts from 1 to 999, not {name}.")
     return name
 
 

@@ -79,7 +79,7 @@ def _import_advice(script: Path) -> str:
     command = f"gepa-tui run {shlex.quote(script.name)}"
     return (
         f" The script runs in gepa-tui's own Python, {sys.executable}. Install gepa-tui in the script's environment"
-        f" (pip install gepa-tui) and run `{command}` from there, or use `uv run --with gepa-tui {command}`."
+        f" with that environment's pip, and run `{command}` from there."
     )
 
 

@@ -1,10 +1,12 @@
 """`seed_candidate=None`: the reflector writes the first text."""
 
+import time
 from typing import Any
 
 from gepa import optimize_anything as oa
 
 from gepa_tui import keys
+from gepa_tui.engine import throttle
 from gepa_tui.errors import RunFailed
 from gepa_tui.evaluation.digests import digest
 from gepa_tui.files import write_text
@@ -14,9 +16,11 @@ from gepa_tui.reflection.replies import NoText, Truncated, proposed_text
 from harnesses.errors import SessionError
 from harnesses.session import Conversation
 
+_RETRIES = 3
+
 
 def generated_seed(given: Any, reflector: Conversation, folder: RunFolder | None) -> str:
-    """Kept in the run's folder under its prompt's digest, so that the same request is not paid for twice."""
+    """Kept in the run's folder under its objective's digest, so that a resumed run does not pay for another."""
     prompt = keys.mask(oa._build_seed_generation_prompt(given.objective, given.background, given.dataset))
     kept = folder and folder.path / f"seed-{digest([given.objective, given.background])[:12]}.txt"
     if kept and kept.exists():
@@ -38,7 +42,18 @@ def _write(session: Conversation, prompt: str) -> str:
 
 
 def _text_from(session: Conversation, prompt: str) -> str:
-    reply = session.send(prompt)
+    reply = _through_outages(session, prompt)
     if session.turns[-1].truncated:
         raise Truncated
     return proposed_text(reply, "")
+
+
+def _through_outages(session: Conversation, prompt: str) -> str:
+    for wait in throttle.WAITS[:_RETRIES]:
+        try:
+            return session.send(prompt)
+        except SessionError as error:
+            if error.kind not in ("rate_limit", "unavailable"):
+                raise
+            time.sleep(max(wait, min(error.retry_after or 0.0, throttle.WAITS[-1])))
+    return session.send(prompt)

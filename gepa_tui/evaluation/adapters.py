@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -14,6 +15,8 @@ from gepa_tui.evaluation.evaluator import Evaluator, Job, ReflectiveDataset, Rol
 from gepa_tui.evaluation.executors import InProcess
 from gepa_tui.evaluation.scoring import as_text, checked_objectives, checked_score, split_for_screen
 from gepa_tui.evaluation.threads import Threads
+
+_MOST_OPEN_MINIBATCHES = 512
 
 
 class AdapterEvaluator(Evaluator):
@@ -41,6 +44,8 @@ class AdapterEvaluator(Evaluator):
         self._batches_itself = self.grouped and getattr(adapter, "batch_evaluate", None) is not None
         self.one_batch_at_a_time = not self._batches_itself
         self._executor = InProcess(self.evaluate, on_caller=self.on_caller, timeout=timeout)
+        self._custom_batches: deque[tuple[Sequence[Any], Any]] = deque(maxlen=_MOST_OPEN_MINIBATCHES)
+        """Of the adapter's own class, whose further fields `make_reflective_dataset` may read."""
         self._turn = asyncio.Lock() if self.grouped else contextlib.nullcontext()
 
     async def run(self, jobs: Sequence[Job], threads: Threads) -> list[Rollout]:
@@ -74,6 +79,8 @@ class AdapterEvaluator(Evaluator):
         counted = getattr(result, "num_metric_calls", None)
         calls, extra = divmod(size if counted is None else counted, size)
         traces = self.traces_by_example(list(result.trajectories or ()), size)
+        if traces and jobs[0].traces and type(result) is not EvaluationBatch:
+            self._custom_batches.append((traces[0], result))
         return [
             Rollout(
                 checked_score(job, result.scores[slot], self._minimise),
@@ -109,7 +116,10 @@ class AdapterEvaluator(Evaluator):
         async with contextlib.nullcontext() if self.on_caller else self._turn:
             return await run(method, *arguments)
 
-    def _as_batch(self, rollouts: Sequence[Rollout]) -> EvaluationBatch[Any, Any]:
+    def _as_batch(self, rollouts: Sequence[Rollout]) -> Any:
+        for first_traces, batch in self._custom_batches:
+            if first_traces is rollouts[0].traces and len(batch.scores) == len(rollouts):
+                return batch
         scores = [rollout.score or 0.0 for rollout in rollouts]
         has_objectives = any(rollout.objectives is not None for rollout in rollouts)
         return EvaluationBatch(

@@ -38,7 +38,7 @@ def _connect(cleanup: contextlib.ExitStack) -> Any:
         try:
             import ray
         except ImportError:
-            raise InputError("The ray executor needs Ray: pip install 'gepa-tui[ray]'") from None
+            raise InputError("The ray executor needs Ray: pip install ray") from None
         if ray.is_initialized():
             return ray
         if address:

@@ -17,6 +17,7 @@ from gepa_tui.evaluation.threads import Threads
 TRANSIENT = "_gepa_transient_failure"
 _OUTPUT_KEYS = ("output", "outputs", "generated outputs", "response", "prediction", "full_assistant_response")
 _SHOWN_CHARACTERS = 20_000
+_WORST_OBJECTIVE = -1e300  # For minus infinity, which the journal's JSON cannot hold.
 
 
 def checked_score(job: Job, value: Any, minimise: bool) -> float | None:
@@ -35,8 +36,8 @@ def checked_score(job: Job, value: Any, minimise: bool) -> float | None:
 
 def checked_objectives(job: Job, objectives: Any) -> dict[str, float]:
     try:
-        if all(math.isfinite(value) for value in objectives.values()):
-            return {name: float(value) for name, value in objectives.items()}
+        if all(value < math.inf for value in objectives.values()):
+            return {name: max(float(value), _WORST_OBJECTIVE) for name, value in objectives.items()}
     except (AttributeError, TypeError):
         pass
     raise BadScore(job, objectives)
@@ -119,6 +120,8 @@ class ScoringEvaluator(Evaluator):
         read = side_info.get if self.conventions.as_gepa else side_info.pop
         cost = read("cost_usd", None)
         if cost is not None and not (isinstance(cost, int | float) and 0 <= cost < math.inf):
+            if self.conventions.as_gepa:  # The name is not reserved there.
+                return None, 0
             raise InputError(f"The evaluator reported a cost_usd of {cost!r} for {job.split} example {job.position}.")
         return cost, read("tokens", 0) if isinstance(side_info.get("tokens"), int) else 0
 

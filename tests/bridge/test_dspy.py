@@ -32,7 +32,7 @@ def model(request):
         return json.dumps({"new_instruction": " ".join(sorted(rules))})
     row = next(row for row in ROWS if row["question"] in request.prompt)
     is_right = chance(row) < 0.1 + 0.35 * request.system.count("rule-")
-    return f"[[ ## answer ## ]]\n{row['answer'].rpartition('#### ')[2] if is_right else -1}\n\n[[ ## completed ## ]]"
+    return f"<answer>\n{row['answer'].rpartition('#### ')[2] if is_right else -1}\n</answer>"
 
 
 @pytest.fixture
@@ -85,6 +85,14 @@ def test_the_programs_own_model_can_keep_a_session_and_its_cost_is_metered(serve
     )
     with JournalReader(RunFolder(tmp_path)) as journal:
         assert journal.view().cost_usd == pytest.approx(usd / 1e6)
+
+
+@pytest.mark.parametrize(("reply", "cause"), [("no answer", "No valid predictions"), (Reply(status=404), "evaluator")])
+def test_a_program_that_never_works_fails_before_its_budget_is_gone(server, compile_with, reply, cause):
+    server.script = lambda request: reply
+    with pytest.raises(gepa_tui.RunFailed, match=cause):
+        compile_with(gepa_tui.optimize, calls=500)
+    assert len(server.requests) < 50
 
 
 @pytest.mark.parametrize("harness", ["dspy", "claude_code"])

@@ -153,3 +153,23 @@ def test_keys_are_found_in_a_scripts_text_but_words_are_not():
     """
     found = keys_in(textwrap.dedent(source).encode(), ["--api-key", "fourth-4", "--token=fifth-5", "--model", "m-6"])
     assert sorted(found) == ["fifth-5", "first-1", "fourth-4", "second-2", "third-3"]
+
+
+def test_settings_reach_a_scripts_call(tmp_path, server, clean_env):
+    server.script = lambda request: reflect(request.prompt)
+    source = f"""
+    import gepa, os
+    from gepa.optimize_anything import *
+    def evaluate(text, example):
+        return len(text), {{"pid": os.getpid(), "example": example}}
+    config = GEPAConfig(EngineConfig(max_metric_calls=1000), ReflectionConfig(reflection_lm="{LM_MODEL}"))
+    result = optimize_anything("seed", evaluator=evaluate, dataset=list(range(8)), config=config)
+    print("apart:", result.best_outputs_valset[0][0][1][2]["pid"] != os.getpid())
+    """
+    settings = """search.sampling=1x2 search.selection=best search.minibatch=1 budget.proposals=2 budget.usd=5
+        evaluator.executor=processes evaluator.workers=1 reflector.price.input=1 reflector.price.output=2"""
+    done = run_script(tmp_path, textwrap.dedent(source), *(f"--set={each}" for each in settings.split()))
+    assert "apart: True" in done.stdout, done.stdout + done.stderr
+    run = shown(tmp_path)
+    assert sorted(proposal["outcome"] for proposal in run["proposals"]) == ["accepted", "rejected"]
+    assert run["metric_calls"] == 8 + 4 + 8 and run["cost_usd"] > 0

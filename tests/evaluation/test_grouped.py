@@ -107,3 +107,14 @@ def test_an_adapters_timeout_reaches_the_reflector_and_its_outage_is_no_score():
 
 def test_an_adapter_that_drops_a_score_is_an_error():
     assert "1 scores for 2 examples" in str(evaluate(AdapterEvaluator(Adapter(scores=[1])), jobs([1, 2]))[0])
+
+
+def test_a_batch_of_the_adapters_own_class_comes_back_whole():
+    class Timed(EvaluationBatch):
+        seconds = 7
+
+    adapter = Adapter()
+    adapter.evaluate = lambda batch, candidate, capture_traces: Timed(batch, batch, batch)
+    adapter.make_reflective_dataset = lambda candidate, batch, components: {"prompt": [{"seconds": batch.seconds}]}
+    evaluator = AdapterEvaluator(adapter)
+    assert records(evaluator, evaluate(evaluator, jobs([1, 2]))) == [{"seconds": 7}]
