@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from gepa_tui import display
-from gepa_tui.journal.settings import SAMPLING
+from gepa_tui.journal.settings import AGENT_LANES, LANES, SAMPLING
 from gepa_tui.task.columns import Row
 from gepa_tui.task.dataset import load_dataset
 from gepa_tui.task.messages import USUAL_REPLY_TOKENS, task_messages
@@ -16,7 +16,6 @@ from harnesses.turns import estimate_tokens
 VALIDATED = 1 / 3
 """The share of proposals that is taken to earn a whole validation."""
 TURN_TOKENS = (4000, 1000)
-_PIPELINE_LANES = 8
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,8 @@ def forecast(task: Task, val: int, test: int, rates: Rates) -> Forecast:
 
 def _seconds_a_proposal(task: Task, evaluating: float, waiting: float) -> float:
     if task.search.effective_schedule == "pipeline":
-        return max(evaluating, waiting / (task.search.width or _PIPELINE_LANES))
+        has_agents = any(reflector.harness not in (None, "lm") for reflector in task.reflector)
+        return max(evaluating, waiting / (task.search.width or (AGENT_LANES if has_agents else LANES)))
     shape = SAMPLING.fullmatch(task.search.sampling or "")
     return evaluating + waiting / (int(shape[1]) * int(shape[2]) if shape else 1)
 
