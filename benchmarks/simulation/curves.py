@@ -2,6 +2,7 @@
 
 import math
 import random
+from itertools import pairwise
 from statistics import fmean
 
 TIME, EVALUATIONS, DOLLARS, SCORE = range(4)
@@ -24,7 +25,7 @@ def target(traces, budget):
 def cost_to_reach(traces, score, axis):
     """Where the curve first reaches the score; infinite if it never does."""
     total = sum(points[0][SCORE] for points in traces)
-    changes = [(b[axis], b[SCORE] - a[SCORE]) for points in traces for a, b in zip(points, points[1:], strict=False)]
+    changes = [(b[axis], b[SCORE] - a[SCORE]) for points in traces for a, b in pairwise(points)]
     for cost, change in sorted(changes):
         total += change
         if total >= score * len(traces):

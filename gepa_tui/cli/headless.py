@@ -1,5 +1,7 @@
 """A run as a log: one line for each thing worth knowing."""
 
+import contextlib
+import os
 import shlex
 import signal
 import sys
@@ -9,7 +11,6 @@ import typer
 
 from gepa_tui import display
 from gepa_tui.journal import events as e
-from gepa_tui.journal.commands import Stop
 from gepa_tui.journal.log import LogTail
 from gepa_tui.journal.reader import JournalReader
 from gepa_tui.journal.summary import summary_lines
@@ -67,7 +68,7 @@ class Follower:
         except KeyboardInterrupt:
             if self._owner:
                 print("\nStopping and saving.")
-                self._journal.submit(Stop())
+                self._interrupt_worker()
                 self._print_until_the_worker_ends()
                 self._conclude()
             raise typer.Exit(130) from None
@@ -76,6 +77,13 @@ class Follower:
                 watching.release()
         self._conclude()
         return self._view
+
+    def _interrupt_worker(self) -> None:
+        """A signal, where a command would wait for an engine: the worker may be loading, or in a script's own code."""
+        view = self._journal.view()
+        if view.worker_is_live and view.worker_pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(view.worker_pid, signal.SIGINT)
 
     def _print_until_the_worker_ends(self) -> None:
         view, folder = self._view, self._journal.folder
@@ -107,7 +115,9 @@ class Follower:
             return
         print("\n" + "\n".join(summary_lines(view)))
         if view.status in ("failed", "crashed"):
-            print(f"error: {display.sanitise(view.stop_reason or '')} The log is {folder.log}", file=sys.stderr)
+            print(f"error: {display.sanitise(view.stop_reason or '')}", file=sys.stderr)
+        if view.status == "crashed" and (last_words := LogTail(folder, from_start=True).read().strip()):
+            print(f"{folder.log} ends: {display.one_line(last_words[-600:], 600)}", file=sys.stderr)
         if view.best and folder.best.exists():
             print(f"The best text is in {folder.best}")
         if view.status != "finished" and folder.launch.exists():

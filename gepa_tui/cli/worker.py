@@ -50,8 +50,12 @@ def main() -> None:
     with log.capturing(folder):
         try:
             code = _run(launch, folder, lock, attended)
-        except (InputError, RunFailed) as error:
+        except InputError as error:
             _report_if_never_started(folder, str(error))
+        except RunFailed as error:
+            print(error)  # The journal says so too, unless that is what failed.
+        except KeyboardInterrupt:
+            _report_if_never_started(folder, "Interrupted before the run began.")
         except BaseException as error:
             traceback.print_exc()
             _report_if_never_started(folder, f"{type(error).__name__}: {error} (the traceback is in {folder.log})")

@@ -78,15 +78,23 @@ class Budget:
 
     def shortfall(self, calls: int, turns_usd: float = 0.0) -> str | None:
         """Why this much more work cannot be promised, if it cannot."""
-        settings = self._view.settings
         if calls > self.calls_left():
-            return f"The budget of {settings.metric_calls} metric calls is used up."
-        if calls * self.usd_per_call + turns_usd > self._usd_left():
-            return f"The budget of {display.dollars(settings.usd)} is used up."
+            return self._no_more_calls(calls)
+        if (usd := calls * self.usd_per_call + turns_usd) > self._usd_left():
+            return self._no_more_dollars(usd)
         reflection_usd = self._usd - self._evaluation_usd + self._turns_usd + turns_usd
         if turns_usd and self._reflection_cap is not None and reflection_usd > self._reflection_cap + _ROUNDING:
             return f"The reflection budget of {display.dollars(self._reflection_cap)} is used up."
         return None
+
+    def _no_more_calls(self, wanted: int) -> str:
+        return (
+            f"The budget of {self._view.settings.metric_calls} metric calls is used up: going on takes {wanted} more."
+        )
+
+    def _no_more_dollars(self, wanted: float) -> str:
+        limit = display.dollars(self._view.settings.usd)
+        return f"The budget of {limit} is used up: going on takes about {display.dollars(wanted)} more."
 
     def require(self, calls: int, turns_usd: float = 0.0) -> None:
         if reason := self.shortfall(calls, turns_usd):
@@ -105,10 +113,10 @@ class Budget:
         """Why claimed calls cannot start after all: a cap was lowered, or costs outran their estimate."""
         settings = self._view.settings
         if settings.metric_calls is not None and self.calls + calls > settings.metric_calls:
-            return f"The budget of {settings.metric_calls} metric calls is used up."
+            return self._no_more_calls(calls)
         spoken_for = self._usd + self._calls_usd + self._turns_usd + calls * self.usd_per_call
         if settings.usd is not None and spoken_for > settings.usd + _ROUNDING:
-            return f"The budget of {display.dollars(settings.usd)} is used up."
+            return self._no_more_dollars(calls * self.usd_per_call)
         return None
 
     def start_calls(self, calls: int) -> float:

@@ -60,6 +60,8 @@ def run_problem(
             folder.create()
             stack.callback(folder.claim().release)
         recorder = Recorder(stack.enter_context(JournalWriter(folder)), durable)
+        if lock is None:
+            recorder.journal.forget_stops()
         engine = _Engine(problem, recorder, threads or Threads(), attended)
         stack.callback(engine.close)
         engine.open()

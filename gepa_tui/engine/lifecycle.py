@@ -38,7 +38,7 @@ class Lifecycle:
         run.recorder.take_ballast()
         self._steps.trials.write_best()
         run.observer.run_started()
-        await self._steering.obey(stale=True)
+        await self._steering.obey()
         tasks = [asyncio.create_task(work) for work in (self._work(), self._poll(), self._tick())]
         for task in tasks:
             task.add_done_callback(self._end_on_error)
@@ -91,11 +91,10 @@ class Lifecycle:
         self._control.end("finished", self._control.finish_reason or "")
 
     async def _search(self) -> None:
-        rounds = Rounds(self._run, self._steps)
+        rounds, pipeline = Rounds(self._run, self._steps), Pipeline(self._run, self._steps)
         try:
             while True:
-                is_rounds = self._view.settings.schedule == "rounds"
-                await (rounds if is_rounds else Pipeline(self._run, self._steps)).search()
+                await (rounds if self._view.settings.schedule == "rounds" else pipeline).search()
         except SearchOver as over:
             self._control.finish(str(over))
 

@@ -29,7 +29,10 @@ class Reflecting:
             self._copies.learn(position, example)
 
     async def prepare(self, trial: Trial, most: int | None = None) -> None:
-        """Choose what to rewrite and in which session, and gather the feedback; or end a proposal that has none."""
+        """Choose what to rewrite and in which session, and gather the feedback; or end a proposal that has none.
+
+        The feedback is on the `most` worst examples, where the evaluator's traces can be told apart by example.
+        """
         run, proposal = self._run, trial.proposal
         before = summarise(trial.before, self._view.failure_score)
         if proposal.components is None:
@@ -141,9 +144,8 @@ class Reflecting:
         ]
         run.emit(e.ProposalDrafted(trial.proposal.id, texts, copied))
         run.observer.drafted(trial)
-        if (twin := self._trials.twin_of(trial.child)) is not None:
-            self._trials.finish(trial, "duplicate", f"Its text is the same as c{twin}'s.")
-        elif objection := run.problem.guards.objection(run.problem.seed, texts):
+        self._trials.drop_if_twin(trial)
+        if objection := run.problem.guards.objection(run.problem.seed, texts):
             self._trials.finish(trial, "rejected", objection)
 
 

@@ -68,7 +68,8 @@ class Rounds:
         """A round whose best child could not be validated would spend for nothing."""
         run = self._run
         calls = run.calls_for(minibatch_calls + self._steps.validation_size())
-        run.budget.require(calls, proposals * run.reflectors.estimate_usd())
+        # The guess that stands in for the first reflection's cost is too rough to multiply by a whole round.
+        run.budget.require(calls, (proposals if self._view.turns else 1) * run.reflectors.estimate_usd())
 
     def _sample(self) -> list[Trial]:
         run, state, limit = self._run, self._run.pool.state, self._view.settings.proposals
@@ -160,8 +161,7 @@ class Rounds:
             if trial in chosen:
                 continue
             if trial in picked:
-                twin = next(other for other in chosen if self._trials.same(trial, other))
-                self._trials.finish(trial, "duplicate", f"Its text is the same as p{twin.proposal.id}'s.")
+                self._trials.drop_if_twin(trial, chosen)
             elif criterion.should_accept(offers[trial], state):
                 self._steps.reject(trial, f"It passed, but {type(strategy).__name__} did not select it")
             else:

@@ -26,13 +26,10 @@ class Steering:
             if entry.question and not entry.own_turns and not entry.dropped:
                 self._answer_later(entry.id, entry.question)
 
-    async def obey(self, stale: bool = False) -> None:
-        """`stale` commands were left for a worker that has gone, so an order to end is no longer meant."""
+    async def obey(self) -> None:
         for number, command in self._run.recorder.journal.commands(self._last):
             self._last, self._made = number, None
             try:
-                if stale and isinstance(command, c.Stop):
-                    raise InputError("That worker had already ended.")
                 accepted, message = True, await self._carry_out(command)
             except (InputError, OutOfBudget) as refusal:
                 accepted, message = False, str(refusal)

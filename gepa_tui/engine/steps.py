@@ -41,7 +41,7 @@ class Steps:
             cause = " ".join(self._run.problem.evaluator.describe(rollouts[0])[1].split())[-300:]
             self._run.emit(e.Noticed(f"The seed crashed or timed out on every validation example: {cause}"))
 
-    async def may_begin(self) -> None:
+    async def may_begin(self, asks_stoppers: bool = True) -> None:
         """Raises `SearchOver` unless the strategy may begin another iteration."""
         run = self._run
         await self.trials.progress.check(run.control)
@@ -52,7 +52,7 @@ class Steps:
             return
         if self.is_perfect(0):
             raise SearchOver("The seed already has the perfect score on every validation example.")
-        for stopper in run.search.stoppers:
+        for stopper in run.search.stoppers if asks_stoppers else ():
             if stopper(run.pool.state):
                 raise SearchOver(f"{type(stopper).__name__} ended the search.")
 
@@ -67,7 +67,7 @@ class Steps:
         self._run.observer.iteration_started()
 
     def admit(self, trial: Trial, draws: int = 1) -> None:
-        """Bring in a proposal that the user queued."""
+        """Give a queued proposal its minibatch, made of this many draws."""
         run = self._run
         if trial.proposal.kind == "edit":
             self.trials.assign(trial, [])

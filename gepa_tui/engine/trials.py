@@ -1,7 +1,7 @@
 """The beginning and the end of every proposal, whoever makes it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gepa_tui import display
 from gepa_tui.engine.progress import Progress
@@ -79,6 +79,14 @@ class Trials:
 
     def same(self, one: Trial, other: Trial) -> bool:
         return _identity(one.child) == _identity(other.child)
+
+    def drop_if_twin(self, trial: Trial, others: Iterable[Trial] = ()) -> None:
+        """End a proposal whose text is that of a candidate, or of one of these other proposals."""
+        drafted = (other for other in others if other is not trial and other.proposal.texts)
+        if (candidate := self.twin_of(trial.child)) is not None:
+            self.finish(trial, "duplicate", f"Its text is the same as c{candidate}'s.")
+        elif twin := next((other for other in drafted if self.same(trial, other)), None):
+            self.finish(trial, "duplicate", f"Its text is the same as p{twin.proposal.id}'s.")
 
     def finish(self, trial: Trial, outcome: e.Outcome, reason: str, *, raised: bool = False) -> None:
         if not trial.is_open:

@@ -71,7 +71,7 @@ class Event(Record, frozen=True, tag=True, tag_field="event"):
 
 
 class WorkerLaunched(Event, frozen=True):
-    pass
+    pid: int = 0
 
 
 class WorkerRefused(Event, frozen=True):

@@ -1,5 +1,6 @@
 """Starts a run's worker: an ordinary subprocess, in a session of its own so that it outlives the terminal."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -63,13 +64,13 @@ def read_launch(folder: RunFolder) -> Launch:
 
 
 def _spawn(folder: RunFolder, launch: Launch, attended: bool, is_new: bool = False) -> None:
-    # The worker inherits the lock, so there is no moment at which the run looks dead or can be claimed twice.
-    lock = folder.claim()
-    assert lock.descriptor is not None
-    try:
-        with JournalWriter(folder) as journal:
-            journal.append(WorkerLaunched())
-            journal.commit()
+    with contextlib.ExitStack() as stack:
+        # The worker inherits the lock, so there is no moment at which the run looks dead or can be claimed twice.
+        lock = folder.claim()
+        stack.callback(lock.release)
+        assert lock.descriptor is not None
+        journal = stack.enter_context(JournalWriter(folder))
+        journal.forget_stops()
         if is_new:
             save(folder, launch)
         # -P keeps the current folder off the import path, where a user's file could shadow one of our imports.
@@ -83,9 +84,9 @@ def _spawn(folder: RunFolder, launch: Launch, attended: bool, is_new: bool = Fal
             start_new_session=True,
             env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:replace"},
         )
-    finally:
-        lock.release()
-    threading.Thread(target=worker.wait, daemon=True).start()
-    assert worker.stdin
-    with worker.stdin:
-        worker.stdin.write(msgspec.json.encode(launch))
+        threading.Thread(target=worker.wait, daemon=True).start()
+        assert worker.stdin
+        with worker.stdin:  # The worker waits for this, so it writes nothing before our event.
+            journal.append(WorkerLaunched(worker.pid))
+            journal.commit()
+            worker.stdin.write(msgspec.json.encode(launch))

@@ -15,7 +15,7 @@ SCHEDULES = ("pipeline", "rounds")
 SESSION_STRATEGIES = ("parent_linked", "none", "fork", "reset", "random", "round_robin", "best_score")
 SAMPLING = re.compile(r"([1-9]\d{0,2})x([1-9]\d{0,2})")
 SELECTION = re.compile(r"all|best|top([1-9]\d*)")
-MOST_LANES = 256
+LANES, AGENT_LANES, MOST_LANES = 8, 4, 256
 
 
 def changed(settings: Settings, changes: Mapping[str, str]) -> Settings:

@@ -58,7 +58,7 @@ def summary_json(view: RunView) -> dict[str, Any]:
         "name": view.started and view.started.name,
         "status": view.status,
         "stop_reason": view.stop_reason,
-        "worker_pid": view.worker.pid if view.worker and view.worker_is_live and not view.launching else None,
+        "worker_pid": view.worker_pid if view.worker_is_live else None,
         "metric_calls": view.meter.calls,
         "interrupted_calls": view.meter.interrupted_calls,
         "cost_usd": view.cost_usd,

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 from gepa_tui import display
 from gepa_tui.journal.view import RunView
-
-# Student's t at 97.5% for 1 to 10 degrees of freedom.
-_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228)
+from gepa_tui.student import critical_t
 
 
 @dataclass(frozen=True)
@@ -26,9 +24,7 @@ class Interval:
         if n < 2:
             return cls(mean, None, n)
         error = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (n - 1) / n)
-        # Past the table, the Cornish-Fisher expansion is right to two decimals.
-        t = _T[n - 2] if n <= len(_T) + 1 else 1.96 + 2.372 / (n - 1) + 2.823 / (n - 1) ** 2
-        return cls(mean, t * error, n)
+        return cls(mean, critical_t(n - 1) * error, n)
 
     def bounds(self, sign: str = "") -> str:
         if self.margin is None:

@@ -17,6 +17,7 @@ class RunView:
         self.updated_at = 0.0
         self.started: e.RunStarted | None = None
         self.worker: e.WorkerStarted | None = None
+        self.worker_pid = 0
         self.worker_is_live = True
         self.launching = False
         """A worker has been started, and is still loading the task."""
@@ -125,12 +126,14 @@ class RunView:
                 self.meter = event
             case e.WorkerLaunched():
                 self.launching, self.refusal, self.pause, self.script_exit_code = True, None, None, None
+                self.worker_pid = event.pid
             case e.WorkerRefused():
                 self.launching, self.refusal = False, event.reason
             case e.RunStarted():
                 self.started = event
             case e.WorkerStarted():
                 self.worker, self.launching, self.refusal, self.pause, self.ended = event, False, None, None, None
+                self.worker_pid = event.pid
             case e.SettingsChanged():
                 self.settings, self.reflectors = event.settings, event.reflectors
             case e.Paused():

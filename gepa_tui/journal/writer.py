@@ -8,7 +8,7 @@ from typing import Any
 from gepa_tui import keys
 from gepa_tui.journal import database
 from gepa_tui.journal.codec import decode_command, encode
-from gepa_tui.journal.commands import Command
+from gepa_tui.journal.commands import Command, Stop
 from gepa_tui.journal.events import Event, Metered, RolloutStage
 from gepa_tui.journal.folder import RunFolder
 from gepa_tui.journal.reader import JournalReader
@@ -99,6 +99,11 @@ class JournalWriter(JournalReader):
     def checkpoint(self, name: str) -> bytes | None:
         rows = self._rows("SELECT pickle FROM checkpoints WHERE name = ?", name)
         return rows[0][0] if rows else None
+
+    def forget_stops(self) -> None:
+        """An order to stop that was left for a worker that has gone is not meant for the next."""
+        self._write("DELETE FROM commands WHERE data = ?", encode(Stop()))
+        self.commit()
 
     def commands(self, after: int) -> list[tuple[int, Command]]:
         rows = self._rows("SELECT id, data FROM commands WHERE id > ? ORDER BY id", after)

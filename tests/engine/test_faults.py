@@ -11,6 +11,7 @@ from gepa_tui.evaluation.functions import FunctionEvaluator
 from gepa_tui.journal import commands as c
 from gepa_tui.journal import events as e
 from gepa_tui.journal.summary import summary_json
+from gepa_tui.journal.writer import JournalWriter
 from harnesses import LiteLLM, SessionError
 from tests.engine import toy
 from tests.rig import LM_MODEL, Reply, in_order
@@ -233,3 +234,22 @@ def test_keys_reach_no_file_and_no_reflector(tmp_path, monkeypatch):
 
     assert toy.run(tmp_path, leaky, streaming, metric_calls=80).turns
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
+
+
+@both_schedules
+def test_a_full_disk_pauses_the_run_and_loses_nothing(tmp_path, monkeypatch, schedule):
+    commit, ballast = JournalWriter.commit, tmp_path / "journal.db.ballast"
+    evaluator, disk = toy.Recording(toy.evaluate), {"is_full": True}
+
+    def commit_to_a_small_disk(journal):
+        is_full = disk["is_full"] and len(evaluator.calls) > 20 and ballast.exists()
+        journal._database.execute(f"PRAGMA max_page_count = {1 if is_full else 10**6}")
+        commit(journal)
+
+    monkeypatch.setattr(JournalWriter, "commit", commit_to_a_small_disk)
+    with toy.live(tmp_path, toy.problem(evaluator, schedule=schedule), paused=False) as cockpit:
+        assert "disk is full" in cockpit.wait(lambda view: view.pause).pause.reason
+        disk["is_full"] = False
+        cockpit.do(c.Continue())
+        view = cockpit.wait(lambda view: view.ended)
+    assert (view.status, view.meter.calls) == ("finished", len(evaluator.calls))

@@ -18,7 +18,7 @@ def noting(request):
 @pytest.mark.parametrize("shape", [{"sampling": "2x2"}, {"schedule": "pipeline"}])
 def test_each_request_holds_its_own_sessions_history(tmp_path, strategy, shape):
     reflector = toy.Recording(toy.reflect)
-    view = toy.run(tmp_path, reflector=reflector, session_strategy=strategy, metric_calls=400, **shape)
+    view = toy.run(tmp_path, reflector=reflector, session_strategy=strategy, metric_calls=600, width=2, **shape)
     sent = sorted(1 if isinstance(call, str) else (len(call) + 1) // 2 for call in reflector.calls)
     assert sent == sorted(entry.turn_count for entry in view.sessions.values() if entry.own_turns)
     assert all(len(entry.proposals) == 1 for entry in view.sessions.values())
