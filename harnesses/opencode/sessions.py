@@ -38,9 +38,9 @@ class Sessions:
     def keep(self, record: str, session: str) -> None:
         with self._listing:
             self._by_record[record] = session
-            evicted = self._by_record.popitem(last=False)[1] if len(self._by_record) > KEPT_SESSIONS else None
-        if evicted:
-            self.discard(evicted)
+            evicted = [self._by_record.pop(oldest) for oldest in list(self._by_record)[:-KEPT_SESSIONS]]
+        for unused in evicted:
+            self.discard(unused)
 
     def discard(self, session: str) -> None:
         """Hanging up does not end a turn. A server that will not abort it is stopped."""

@@ -11,7 +11,7 @@ from harnesses import Conversation, Harness, create_harness
 from tests.conftest import require_agent
 from tests.harnesses.agents import AGENTS
 from tests.harnesses.permissive import permit_everything
-from tests.rig import LM_MODEL, PRICE, ModelServer, model_environment
+from tests.rig import LM_MODEL, PRICE, ModelServer, model_environment, wait_until
 
 
 @dataclass
@@ -64,6 +64,7 @@ def stage(shared_stage, home):
     server.ledger.clear()
     with mock.patch.dict(os.environ, shared_stage.env):
         yield shared_stage
+    wait_until(lambda: server.active == 0, what="the test's requests to end")
 
 
 @pytest.fixture(params=AGENTS)

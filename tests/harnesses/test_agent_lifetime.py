@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
@@ -15,7 +16,7 @@ import pytest
 from harnesses import Conversation, create_harness
 from harnesses.opencode import sessions as opencode_sessions
 from harnesses.records import RecordStore
-from tests.harnesses.agents import failure, gone, said
+from tests.harnesses.agents import AGENTS, failure, gone, said
 from tests.rig import CLAUDE_MODEL, DUMMY_KEY, Reply, in_order, model_environment, wait_until
 
 pytestmark = pytest.mark.usefixtures("clean_env")
@@ -88,13 +89,28 @@ def test_an_opencode_session_dropped_from_the_database_comes_back(stage, monkeyp
     session.send("two")
     for prompt in "ab":
         session.fork(1).send(prompt)
+    as_export = mock.Mock(wraps=opencode_sessions._as_export)
+    monkeypatch.setattr(opencode_sessions, "_as_export", as_export)
     session.send("three")
+    as_export.assert_called_once()
     assert said(stage.server.requests[-1]) == ["one", "ok", "two", "ok", "three"]
 
 
-def test_closing_cancels_a_turn_and_ends_even_a_frozen_agent(agent, server, tmp_path):
+def test_closing_one_opencode_reflector_cancels_its_turn_and_spares_the_others(stage):
+    leaving, staying = stage.session("opencode", max_steps=7), stage.session("opencode")
+    (before,) = staying.harness.processes()
+    stage.server.script = in_order(Reply(fault="stall"), "ok")
+    with ThreadPoolExecutor() as threads:
+        error = threads.submit(failure, leaving.send, "go")
+        stage.server.wait_for_requests(1)
+        leaving.harness.close()
+    assert (error.result().kind, staying.send("go")) == ("cancelled", "ok")
+    assert [each.pid for each in staying.harness.processes()] == [before.pid]
+
+
+def test_closing_cancels_a_turn_and_ends_even_a_frozen_agent(claude_code, server, tmp_path):
     server.script = Reply(fault="stall")
-    with ThreadPoolExecutor() as threads, opened(agent, tmp_path) as harness:
+    with ThreadPoolExecutor() as threads, opened(AGENTS["claude_code"], tmp_path) as harness:
         error = threads.submit(failure, Conversation(harness).send, "go")
         server.wait_for_requests(1)
         process = psutil.Process(harness.processes()[0].pid)

@@ -6,11 +6,13 @@ import sys
 from contextlib import closing
 from dataclasses import asdict
 
+import httpx
 import pexpect
 import psutil
 
 from harnesses import NullSession, Turn
-from tests.harnesses.agents import failure, gone
+from tests.conftest import require_agent
+from tests.harnesses.agents import AGENTS, failure, gone
 from tests.rig import DUMMY_KEY, wait_until
 
 VIEWER = """
@@ -70,12 +72,26 @@ def test_the_user_talks_to_a_confined_throw_away_fork(stage, agent):
     assert "my-question-zq" not in stage.server.requests[-1].text
 
 
-def test_a_foreign_history_is_shown_for_free_and_the_program_ends_with_its_viewer(stage, agent):
-    with take_over(stage, agent, [Turn("elsewhere", "answered")]) as terminal:
+def test_a_foreign_history_is_shown_for_free_and_the_program_ends_with_its_viewer(stage):
+    require_agent("claude")
+    with take_over(stage, AGENTS["claude_code"], [Turn("elsewhere", "answered")]) as terminal:
         terminal.expect("elsewhere")
         family = psutil.Process(terminal.pid).children(recursive=True)
         terminal.kill(signal.SIGKILL)
         wait_until(lambda: all(map(gone, family)), what="the agent to end")
+    assert stage.server.requests == []
+
+
+def test_opencode_is_given_a_foreign_history_for_free(stage, monkeypatch):
+    shown = []
+
+    def attach(command, env, cwd):
+        url, session = command[2], command[4]
+        shown.append(httpx.get(f"{url}/session/{session}/message", auth=("opencode", env["OPENCODE_SERVER_PASSWORD"])))
+
+    monkeypatch.setattr("harnesses.opencode.harness.hand_over", attach)
+    stage.session("opencode").harness.take_over([Turn("elsewhere", "answered")])
+    assert "elsewhere" in shown[0].text
     assert stage.server.requests == []
 
 
