@@ -25,3 +25,11 @@ agents:
 # Install outside the checkout, in each supported way, and run the demo and the screen
 install-check *pythons:
     .ci/install-check {{pythons}}
+
+# Time and spend to a held-out score, beside gepa, on simulated tasks
+bench *args:
+    {{run}} python -m benchmarks.search {{args}}
+
+# Watch a real run with faults and steering for leaks
+soak minutes="2": agents
+    {{run}} python -m benchmarks.soak {{minutes}}

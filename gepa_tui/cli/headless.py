@@ -57,6 +57,7 @@ class Follower:
         self._journal, self._owner = journal, owner
         self._view = journal.view(until=after)
         self._output = LogTail(journal.folder, from_start=not after) if relays_output else None
+        self._unfinished = ""
         self._path = shlex.quote(str(journal.folder.path))
 
     def follow(self) -> RunView:
@@ -100,11 +101,17 @@ class Follower:
                         )
                     )
             if self._output:
-                sys.stdout.write(display.sanitise(display.without_escapes(self._output.read())))
+                self._relay(self._output.read(), is_last=not is_live)
             view.worker_is_live = is_live
             if not is_live:
                 return
             time.sleep(_POLL)
+
+    def _relay(self, output: str, is_last: bool) -> None:
+        """Whole lines, each as a terminal would leave it: a progress bar redraws its line after every return."""
+        *lines, self._unfinished = (self._unfinished + output + "\n" * is_last).split("\n")
+        for line in lines[:-1] if is_last and not lines[-1] else lines:
+            print(display.sanitise(display.without_escapes(line).rstrip("\r").rpartition("\r")[2]))
 
     def _is_yet_to_notice(self) -> bool:
         return self._view.ended is None and time.time() - self._view.updated_at < 10

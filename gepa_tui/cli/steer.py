@@ -74,7 +74,8 @@ def steer(
 
             return take_over(journal, view, _session(words[0]), turn)
         command = _command(action, words, options, view)
-        if view.status not in ("running", "paused"):
+        # A script may go on after its search has ended, and can still be stopped.
+        if view.status not in ("running", "paused") and not (action == "stop" and view.worker_is_live):
             return _leave_for_resume(journal, view, action, command)
         _send(journal, view, action, command)
     return None

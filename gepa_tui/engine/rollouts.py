@@ -32,7 +32,7 @@ class Request:
     split: Split
     positions: list[int]
 
-    @property
+    @cached_property
     def is_minibatch(self) -> bool:
         return self.stage in ("parent", "child")
 
@@ -97,6 +97,8 @@ class RolloutStore:
     def _dump(self, request: Request, rollout: Rollout) -> bytes | None:
         keeps_output = request.is_minibatch or self._search.track_best_outputs
         if not (self._search.cache or (self._recorder.durable and (keeps_output or rollout.objectives is not None))):
+            return None
+        if not (request.is_minibatch or self._search.cache) and rollout.output is rollout.objectives is None:
             return None
         traces = rollout.traces if request.is_minibatch else ()
         try:

@@ -34,7 +34,7 @@ def story(view):
                 {"session_strategy": "random"},
                 {"sampling": "2x2", "selection": "top2", "session_strategy": "round_robin"},
                 {"sampling": "1x3", "session_strategy": "best_score"},
-                {"merge": True},
+                {"merge": True, "sampling": "1x2"},
                 {"merge": True, "sampling": "2x1", "session_strategy": "none"},
             ]
         )
