@@ -33,3 +33,7 @@ bench *args:
 # Watch a real run with faults and steering for leaks
 soak minutes="2": agents
     {{run}} python -m benchmarks.soak {{minutes}}
+
+# Redraw screenshots/ from a real run of the demo
+screenshots:
+    {{run}} python -m screenshots.take
