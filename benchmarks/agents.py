@@ -48,9 +48,11 @@ def memory_of_concurrent_turns(server, session):
     server.script = Reply("ok", gate=gate)
     with ThreadPoolExecutor(CONCURRENT) as threads:
         replies = threads.map(lambda _: session.fork().send(PROMPT), range(CONCURRENT))
-        server.wait_for_requests(CONCURRENT)
-        sizes = [child.memory_full_info() for child in psutil.Process().children(recursive=True)]
-        gate.set()
+        try:
+            server.wait_for_requests(CONCURRENT)
+            sizes = [psutil.Process(agent.pid).memory_full_info() for agent in session.harness.processes()]
+        finally:
+            gate.set()
     assert set(replies) == {"ok"}
     return sum(getattr(size, "pss", size.uss) for size in sizes) / 1e6, sum(size.rss for size in sizes) / 1e6
 
