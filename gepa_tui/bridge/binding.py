@@ -162,17 +162,22 @@ def _patch(kind: type) -> None:
 def _routed(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def routed(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        bound = _bound.get()
-        if bound and any(self is model for model in bound[1]):
-            line, _, flattens = bound
-            if name == "create_session":
-                return ProposalSession(line)
-            if len(arguments) == 1 and not keywords and isinstance(prompt := arguments[0], str | list):
-                if name == "send":
-                    return line.send(prompt)
-                if isinstance(prompt, str) or len(prompt) == 1 or flattens:
-                    return line.reflection_lm(prompt)
-        return method(self, *arguments, **keywords)
+        return _route(name, method, self, arguments, keywords)
 
     vars(routed)["is_routed"] = True
     return routed
+
+
+def _route(name: str, method: Callable[..., Any], model: Any, arguments: Any, keywords: Any) -> Any:
+    """Apart from `routed`, which is pickled with a script's class and so must not refer to a context variable."""
+    bound = _bound.get()
+    if bound and any(model is each for each in bound[1]):
+        line, _, flattens = bound
+        if name == "create_session":
+            return ProposalSession(line)
+        if len(arguments) == 1 and not keywords and isinstance(prompt := arguments[0], str | list):
+            if name == "send":
+                return line.send(prompt)
+            if isinstance(prompt, str) or len(prompt) == 1 or flattens:
+                return line.reflection_lm(prompt)
+    return method(model, *arguments, **keywords)

@@ -10,8 +10,6 @@ from gepa.utils import stop_condition as stoppers
 
 from gepa_tui.bridge.options import Options
 from gepa_tui.errors import InputError
-from harnesses.function import FunctionHarness
-from harnesses.session import Conversation
 
 
 @dataclass
@@ -32,7 +30,7 @@ def require_a_limit(given: Any, options: Options) -> None:
         raise InputError("Give a stopping condition: max_metric_calls, max_usd, max_minutes or stop_callbacks.")
 
 
-def limits_of(given: Any, options: Options, reflectors: Sequence[Conversation], is_one_by_one: bool) -> Limits:
+def limits_of(given: Any, options: Options, has_reflectors: bool, is_one_by_one: bool) -> Limits:
     """gepa's "proposals" are iterations, which is the same only while each makes one."""
     limits = Limits(proposals=options.max_proposals)
     for stopper in _stoppers_in(given):
@@ -42,8 +40,8 @@ def limits_of(given: Any, options: Options, reflectors: Sequence[Conversation], 
             limits.tighten("metric_calls", int(calls) if calls != math.inf else calls)
         elif kind is stoppers.MaxCandidateProposalsStopper and is_one_by_one:
             limits.tighten("proposals", stopper.max_proposals)
-        elif kind is stoppers.MaxReflectionCostStopper and _is_metered(stopper, given, reflectors):
-            limits.tighten("reflection_usd", stopper.max_reflection_cost_usd)
+        elif kind is stoppers.MaxReflectionCostStopper:
+            _limit_reflection(limits, stopper, given, has_reflectors)
         else:
             limits.stoppers.append(stopper)
     return limits
@@ -73,15 +71,16 @@ def _flattened(stopper: Any) -> Iterator[Any]:
         yield stopper
 
 
-def _is_metered(stopper: Any, given: Any, reflectors: Sequence[Conversation]) -> bool:
-    """False leaves it a stopper, which can read what its payer has spent but not what the next turn will cost."""
+def _limit_reflection(limits: Limits, stopper: Any, given: Any, has_reflectors: bool) -> None:
+    """A payer that keeps a total may also spend where we do not see it, so its stopper stays."""
     payer = stopper._reflection_lm
-    counts_for_itself = hasattr(payer, "total_cost")
-    if reflectors and (payer is None or payer is given.reflection_lm):
-        return not (counts_for_itself and any(isinstance(each.harness, FunctionHarness) for each in reflectors))
-    if not counts_for_itself:
+    is_metered = has_reflectors and (payer is None or payer is given.reflection_lm)
+    if is_metered:
+        limits.tighten("reflection_usd", stopper.max_reflection_cost_usd)
+    if hasattr(payer, "total_cost"):
+        limits.stoppers.append(stopper)
+    elif not is_metered:
         raise InputError(
             "max_reflection_cost cannot be enforced: the proposer makes its own calls and has no total_cost."
             " Let it take a `reflection_lm` parameter, or use another limit."
         )
-    return False

@@ -1,6 +1,7 @@
 """gepa's arguments, as a `Problem` for our engine."""
 
 import random
+import warnings
 from typing import Any
 
 import msgspec
@@ -40,21 +41,8 @@ def problem_of(given: Any, parts: Any, venue: Venue, evaluating: Evaluating) -> 
     options, proposer = venue.options, parts.reflective_proposer
     _require_text(parts.seed_candidate)
     reflecting = reflecting_for(given, options, proposer.reflection_prompt_template, venue.reflector)
-    names: dict[str, Any] = {role: _name(role, getattr(given, f"{role}_strategy")) for role in _ROLES}
-    if options.schedule == "pipeline" and (given.sampling_strategy or given.selection_strategy):
-        raise InputError("sampling_strategy and selection_strategy shape a round, and schedule='pipeline' has none.")
-    limits = limits_of(given, options, reflecting.reflectors, (names | venue.settings)["sampling"] == "1x1")
     sessions = _session_strategy(options, reflecting)
-    settings = Settings(
-        limits.metric_calls,
-        options.max_usd,
-        options.max_minutes,
-        limits.proposals,
-        options.schedule,
-        sessions if isinstance(sessions, str) else strategy_name(sessions),
-        width=options.width,
-        **names,
-    )
+    settings, limits = _settings(given, venue, sessions, bool(reflecting.reflectors))
     search = _search(given, parts, limits)
     search.session_strategy = None if isinstance(sessions, str) else sessions
     if venue.is_over:
@@ -67,12 +55,41 @@ def problem_of(given: Any, parts: Any, venue: Venue, evaluating: Evaluating) -> 
         evaluator=evaluating.evaluator,
         proposer=reflecting.proposer,
         reflectors=reflecting.reflectors,
-        settings=msgspec.structs.replace(settings, **venue.settings),
+        settings=settings,
         fingerprint=_fingerprint(parts, evaluating) if venue.folder else {},
         search=search,
         guards=Guards(options.placeholders, options.max_chars),
         objective=getattr(given, "objective", None) or "",
     )
+
+
+def _settings(given: Any, venue: Venue, sessions: Any, has_reflectors: bool) -> tuple[Settings, Limits]:
+    options = venue.options
+    names: dict[str, Any] = {role: _name(role, getattr(given, f"{role}_strategy")) for role in _ROLES}
+    if options.schedule == "pipeline" and (given.sampling_strategy or given.selection_strategy):
+        raise InputError("sampling_strategy and selection_strategy shape a round, and schedule='pipeline' has none.")
+    limits = limits_of(given, options, has_reflectors, (names | venue.settings)["sampling"] == "1x1")
+    settings = Settings(
+        limits.metric_calls,
+        options.max_usd,
+        options.max_minutes,
+        limits.proposals,
+        options.schedule,
+        sessions if isinstance(sessions, str) else strategy_name(sessions),
+        width=options.width,
+        **names,
+    )
+    settings = msgspec.structs.replace(settings, **venue.settings)
+    if settings.usd is not None and not has_reflectors:
+        _review_blind_cap(settings)
+    return settings, limits
+
+
+def _review_blind_cap(settings: Settings) -> None:
+    problem = "The dollar cap (max_usd) does not see what a proposer spends on a model of its own."
+    if not (settings.metric_calls or settings.minutes or settings.proposals):
+        raise InputError(f"{problem} Let it take a `reflection_lm` parameter, or add a limit such as max_metric_calls.")
+    warnings.warn(problem, stacklevel=2)
 
 
 class ItsEarlierEnding:

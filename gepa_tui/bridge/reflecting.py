@@ -1,5 +1,6 @@
 """Decides who writes proposals, and with which sessions."""
 
+import sys
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +23,9 @@ class Reflecting:
 
 
 def is_dspy(adapter: Any) -> bool:
-    return any(kind.__module__ == "dspy.teleprompt.gepa.gepa_utils" for kind in type(adapter).__mro__)
+    """Before 3.5, DSPy called its models in another way, and its adapter is treated as any other."""
+    modules = [kind.__module__ for kind in type(adapter).__mro__]
+    return "dspy.teleprompt.gepa.gepa_utils" in modules and "dspy.lm15" in sys.modules
 
 
 def own_proposer(given: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 from gepa_tui.bridge.options import Options
 from gepa_tui.bridge.overrides import Overrides
 from gepa_tui.bridge.run_files import holds_gepas_run
-from gepa_tui.bridge.venue import Venue
+from gepa_tui.bridge.venue import Venue, in_this_process
 from gepa_tui.journal import events as e
 from gepa_tui.journal import launcher
 from gepa_tui.journal.commands import Stop
@@ -32,12 +32,17 @@ class ScriptHost:
         self._launch, self._folder, self._lock, self._attended = launch, folder, lock, attended
         self._overrides = Overrides(launch)
         self._numbers = itertools.count(1)
+        self._pid = os.getpid()
         self._journal_in_use = threading.Lock()
         self._ended = threading.Event()
         self.has_begun = self.was_stopped = False
 
     @contextlib.contextmanager
     def __call__(self, given: Any, options: Options) -> Iterator[Venue]:
+        if os.getpid() != self._pid:  # A fork of the script holds neither the run's lock nor the count of calls.
+            with in_this_process(given, options) as venue:
+                yield venue
+            return
         if self.was_stopped:
             raise SystemExit(0)
         number = next(self._numbers)
@@ -57,8 +62,12 @@ class ScriptHost:
     @contextlib.contextmanager
     def _as_first(self, venue: Venue) -> Iterator[None]:
         venue.lock, venue.attended, venue.on_accepted = self._lock, self._attended, self._accept
-        with self._journal_in_use:
-            yield
+        try:
+            with self._journal_in_use:
+                yield
+        finally:
+            if not self.has_begun:  # The script may catch the refusal and try again.
+                self._numbers = itertools.count(1)
 
     def _accept(self) -> None:
         launcher.save(self._folder, self._launch)

@@ -11,7 +11,7 @@ from gepa_tui.evaluation.capture import Capture
 from harnesses.errors import SessionError
 from harnesses.failures import classify
 
-_THE_CANDIDATES_FAULT = ("context", "refused")
+_THE_CANDIDATES_FAULT = ("context", "refused", "runaway")
 
 
 class CandidateCrashed(Exception):
@@ -75,4 +75,7 @@ class Call:
         text = display.clip("".join(traceback.format_exception(type(error), error, frames)), 20_000)
         if isinstance(error, SystemExit | StopIteration):
             error = RuntimeError(f"The evaluator raised {error!r}.")
-        return Ending(None, error, outage_in(error), text, self.capture.texts())
+        outage = outage_in(error)
+        if isinstance(error, SessionError) and not outage:  # The engine would take it for an outage all the same.
+            error = CandidateCrashed(str(error))
+        return Ending(None, error, outage, text, self.capture.texts())

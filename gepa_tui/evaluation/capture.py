@@ -33,15 +33,17 @@ vars(oa)["_log_tls"] = _LogHolder()
 class _Buffer:
     """Keeps the start and the end of a flood."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._start: list[str] = []
-        self._end: deque[str] = deque()
-        self._written = self._end_size = 0
+    # Most calls write nothing, so a buffer is set up at its first write.
+    _lock = threading.Lock()
+    _written = _end_size = 0
+    _start: list[str]
+    _end: deque[str]
 
     def write(self, text: str) -> int:
         half = KEPT_CHARACTERS // 2
         with self._lock:
+            if not self._written:
+                self._start, self._end = [], deque()
             room = max(0, half - self._written)
             self._written += len(text)
             if room:
@@ -104,7 +106,7 @@ class Capture:
 
     def __init__(self, stdio: bool) -> None:
         self._stdio = stdio
-        self.buffers = {name: _Buffer() for name in (_STREAMS if stdio else ())} | {"log": _Buffer()}
+        self.buffers = {"stdout": _Buffer(), "stderr": _Buffer(), "log": _Buffer()} if stdio else {"log": _Buffer()}
 
     def __enter__(self) -> None:
         _log.set(self.buffers["log"])

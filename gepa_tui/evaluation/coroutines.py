@@ -23,15 +23,20 @@ class _Visit:
     def __init__(self, start: Callable[[], Awaitable[Any]]) -> None:
         self.start = start
         self.started: Future[float] = Future()
+        self.result: Future[Any] = Future()
         self.task: asyncio.Task[Any] | None = None
         self.stranded: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
-    async def run(self) -> Any:
+    async def run(self) -> None:
         if not self.started.set_running_or_notify_cancel():
-            return None
+            return
         self.task = asyncio.current_task()
         self.started.set_result(time.monotonic())
-        return await self.start()
+        # At once: a task's own result is passed on in a later turn of the loop, which a neighbour may block.
+        try:
+            self.result.set_result(await self.start())
+        finally:
+            self.result.cancel()
 
 
 class SideLoop:
@@ -42,7 +47,7 @@ class SideLoop:
     async def run(self, start: Callable[[], Awaitable[T]], timeout: float | None) -> T:
         """The timeout counts from the call's start, which a blocking neighbour may delay."""
         loop, visit = self._running_loop(), _Visit(start)
-        result = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(visit.run(), loop))
+        result, scheduled = asyncio.wrap_future(visit.result), asyncio.run_coroutine_threadsafe(visit.run(), loop)
         self._visits.add(visit)
         try:
             await self._wait(loop, visit, result, timeout)
@@ -55,7 +60,7 @@ class SideLoop:
                 raise SessionError("unavailable", "Another evaluation blocked the event loop of this one")
         finally:
             self._visits.discard(visit)
-            result.cancel()
+            scheduled.cancel()
         return await self.run(start, timeout)
 
     async def _wait(

@@ -82,6 +82,7 @@ def test_every_argument_of_gepas_is_ours_and_is_tested(request):
         ({"max_usd": 5}, "price of function"),
         ({"max_reflection_cost": 5}, "price of function"),
         ({"max_reflection_cost": 5, "custom_candidate_proposer": lambda *job: {}}, "max_reflection_cost cannot"),
+        ({"max_usd": 5, "max_metric_calls": None, "custom_candidate_proposer": lambda *job: {}}, "does not see"),
         ({"executor": "processes"}, "cannot run an adapter"),
         ({"schedule": "pipelined"}, "Did you mean 'pipeline'"),
         ({"width": 4}, "width is"),
@@ -370,9 +371,26 @@ def test_an_agent_and_a_model_share_a_run_and_the_agent_remembers(server, claude
     server.script = answer
     reflectors = [CodingAgent("claude_code", claude_code), LM_MODEL]
     given = task(reflection_lm=reflectors, acceptance_criterion="improvement_or_equal", train=30)
-    optimize(**given, max_proposals=2, run_dir=tmp_path / "shared", session_strategy="reset")
-    assert {entry.opened.harness for entry in view_of(tmp_path / "shared").sessions.values()} <= {"claude_code", "lm"}
+    optimize(**given, max_proposals=2, run_dir=tmp_path / "shared", session_strategy=None)
+    assert {entry.opened.harness for entry in view_of(tmp_path / "shared").sessions.values()} == {"claude_code", "lm"}
     given = task(reflection_lm=reflectors[0])
     given["adapter"].score = lambda candidate, example: len(candidate["part0"]) / 100
     assert optimize(**given, max_proposals=2).num_candidates == 3
     assert [role for role, _ in server.requests[-1].messages].count("assistant") == 1
+
+
+@pytest.mark.filterwarnings("ignore:gepa_state.bin is written without")
+def test_side_info_may_hold_images_and_what_cannot_be_pickled(tmp_path):
+    prompts, image = [], gepa.Image(base64_data="aGk=", media_type="image/png")
+    side_info = {"lock": threading.Lock(), "image": image, "scores": {"a": float("-inf")}, "cost_usd": "n/a"}
+
+    def reflection_lm(prompt):
+        prompts.append(prompt)
+        return f"```\n{'x' * 9 * len(prompts)}\n```"
+
+    def score(text):
+        return len(text), side_info
+
+    results = [anything(score, reflection_lm=reflection_lm, run_dir=tmp_path, max_proposals=count) for count in (1, 2)]
+    assert [result.num_candidates for result in results] == [2, 3]
+    assert prompts[0][0]["content"][1]["image_url"]["url"] == "data:image/png;base64,aGk="

@@ -4,12 +4,14 @@ import copy
 import itertools
 import json
 import random
+from types import SimpleNamespace
 
 import gepa
 import pytest
 from gepa import optimize_anything as oa
 from gepa.strategies.batch_sampler import EpochShuffledBatchSampler
 from gepa.strategies.eval_policy import FullEvaluationPolicy
+from gepa.strategies.proposal_sampling import ProposalTask
 from gepa.utils import MaxCandidateProposalsStopper
 
 import gepa_tui
@@ -194,3 +196,44 @@ def test_recorded_replies_end_on_the_golden_prompt(shared_data):
     )
     assert result.best_candidate["system_prompt"] == recording["golden_prompt"]
     assert result.total_metric_calls == 32
+
+
+class WorstAndSeed:
+    """A sampling strategy that always goes back to the seed, and a selection that ignores the criterion."""
+
+    def sample_tasks(self, state, selector, sampler, trainset):
+        minibatches = [sampler.next_minibatch_ids(trainset, state) for _ in range(2)]
+        return [ProposalTask(0, state.program_candidates[0], ids, trainset.fetch(ids)) for ids in minibatches]
+
+    def select(self, proposals, state, criterion):
+        return [min(proposals, key=lambda proposal: sum(proposal.subsample_scores_after))]
+
+
+def test_strategies_of_the_users_own_are_gepas():
+    def arguments():
+        strategies = {"sampling_strategy": WorstAndSeed(), "selection_strategy": WorstAndSeed()}
+        sampler = EpochShuffledBatchSampler(3, random.Random(2))
+        return task(batch_sampler=sampler, stop_callbacks=MaxCandidateProposalsStopper(4), **strategies)
+
+    assert len(assert_same(arguments)["candidates"]) == 5
+
+
+class Rows(dict):
+    def all_ids(self):
+        return list(self)
+
+    def fetch(self, ids):
+        return [self[each] for each in ids]
+
+    def grow(self, first):
+        self[f"row{len(self)}"] = first + len(self)
+
+
+def test_loaders_with_their_own_ids_may_grow_as_in_gepa():
+    def outcome(optimize):
+        train, val = Rows(a=0, b=1, c=2, d=3), Rows(a=100, b=101)
+        grower = SimpleNamespace(on_iteration_end=lambda event: (train.grow(0), val.grow(100)))
+        given = task(trainset=train, valset=val, callbacks=[grower], stop_callbacks=MaxCandidateProposalsStopper(10))
+        return vars(optimize(**given))
+
+    assert outcome(gepa_tui.optimize) == outcome(gepa.optimize)

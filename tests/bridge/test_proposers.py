@@ -180,3 +180,38 @@ def test_gepas_own_strategy_gets_sessions_through_the_model_that_it_holds():
 
     given = growing(reflection_lm=(model := Fenced()), reflection_strategy=StatelessReflectionLM(model))
     assert optimize(**given, session_strategy="fork", max_proposals=2).best_candidate["part0"] == "x" * 27
+
+
+def test_a_proposer_that_closes_over_its_agent_gets_the_agents_forks(server, claude_code):
+    server.script = lambda request: str([role for role, _ in request.messages].count("assistant"))
+    agent = gepa_tui.CodingAgent("claude_code", claude_code)
+    given = growing(
+        reflection_lm=agent, custom_candidate_proposer=through(lambda text: agent.create_session().send(text))
+    )
+    assert optimize(**given, max_proposals=2).best_candidate["part0"] == "seed0 0 1"
+
+
+def test_without_a_strategy_a_session_lm_grows_the_users_own_session():
+    session = LLMSession(lambda messages: f"```\n{'x' * 9 * len(messages)}\n```")
+    optimize(**growing(reflection_lm=make_session_lm(session)), max_proposals=3)
+    assert len(session.history) == 6
+
+
+def test_the_pipeline_works_with_a_proposer_that_cannot_fold():
+    given = growing(custom_candidate_proposer=extend)
+    result = optimize(**given, schedule="pipeline", max_metric_calls=200)
+    assert result.num_candidates > 2 and result.total_metric_calls == given["adapter"].calls <= 200
+
+
+def test_ctrl_c_inside_a_proposer_saves_the_run(tmp_path):
+    interruptions = [KeyboardInterrupt]
+
+    def propose(candidate, dataset, components):
+        if candidate["part0"] != "seed0" and interruptions:
+            raise interruptions.pop()
+        return extend(candidate, dataset, components)
+
+    given = growing(custom_candidate_proposer=propose, max_proposals=3, run_dir=tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        optimize(**given)
+    assert optimize(**given).num_candidates == 4 and given["adapter"].calls == 8 + 3 * 14

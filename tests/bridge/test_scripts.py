@@ -173,3 +173,9 @@ def test_settings_reach_a_scripts_call(tmp_path, server, clean_env):
     run = shown(tmp_path)
     assert sorted(proposal["outcome"] for proposal in run["proposals"]) == ["accepted", "rejected"]
     assert run["metric_calls"] == 8 + 4 + 8 and run["cost_usd"] > 0
+
+
+def test_an_evaluator_that_hangs_holds_up_neither_the_script_nor_its_exit(tmp_path):
+    source = PRELUDE.replace("return len(text)", "return len(text) if text == 'a' else threading.Event().wait()")
+    done = run_script(tmp_path, source + "print('kept', search('a', 4))", "--set", "evaluator.timeout=1")
+    assert done.returncode == 0 and "kept a\n" in done.stdout

@@ -97,7 +97,9 @@ def test_a_flood_keeps_its_start_and_end():
     assert len(printed) < 2 * KEPT_CHARACTERS
 
 
-@pytest.mark.parametrize("failure", [ValueError("broken"), SystemExit(3), CandidateCrashed("it broke")])
+@pytest.mark.parametrize(
+    "failure", [ValueError("broken"), SystemExit(3), CandidateCrashed("it broke"), SessionError("context", "too long")]
+)
 def test_a_crash_spoils_only_its_own_pair(failure):
     def score(candidate, example):
         oa.log("so far")
