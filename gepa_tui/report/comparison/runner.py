@@ -20,7 +20,7 @@ def make_run(experiment: Experiment, slot: Slot, on_progress: Callable[[RunView]
     allowance = _allowance(experiment, slot)
     try:
         _launch(slot)
-        view = _follow(slot, lambda view: _lowered(slot, view, allowance), on_progress)
+        view = _follow(slot, allowance, on_progress)
     finally:
         experiment.views[slot] = read(slot.folder)
     if view.refusal:
@@ -31,9 +31,10 @@ def make_run(experiment: Experiment, slot: Slot, on_progress: Callable[[RunView]
 
 
 def stop_run(experiment: Experiment, slot: Slot) -> None:
-    """A worker that is still loading may take the order for an old one, so it is repeated until it is obeyed."""
     if slot.folder.is_live():
-        experiment.views[slot] = _follow(slot, lambda view: Stop(), lambda view: None)
+        with JournalReader(slot.folder) as journal:
+            journal.submit(Stop())
+        experiment.views[slot] = _follow(slot, {}, lambda view: None)
 
 
 def _allowance(experiment: Experiment, slot: Slot) -> dict[str, float]:
@@ -67,14 +68,14 @@ def _lowered(slot: Slot, view: RunView, allowance: dict[str, float]) -> Command 
     return Configure(changes) if changes else None
 
 
-def _follow(slot: Slot, steer: Callable[[RunView], Command | None], on_progress: Callable[[RunView], None]) -> RunView:
+def _follow(slot: Slot, allowance: dict[str, float], on_progress: Callable[[RunView], None]) -> RunView:
     view, awaited = RunView(), None
     with JournalReader(slot.folder) as journal:
         while True:
             journal.refresh(view)
             if not view.worker_is_live:
                 return view
-            if (awaited is None or awaited in view.answers) and (command := steer(view)):
+            if (awaited is None or awaited in view.answers) and (command := _lowered(slot, view, allowance)):
                 awaited = journal.submit(command)
             on_progress(view)
             time.sleep(_POLL)
