@@ -14,11 +14,11 @@ class Ranking:
     """gepa's `FullEvaluationPolicy` averages every candidate's scores again whenever it is asked."""
 
     def get_best_program(self, state: Any) -> int:
-        ranks: list[float] = state.program_full_scores_val_set
+        ranks: list[float] = state.ranks
         return ranks.index(max(ranks))
 
     def get_valset_score(self, index: int, state: Any) -> float:
-        return float(state.program_full_scores_val_set[index])
+        return float(state.ranks[index])
 
 
 def iteration_of(trial: Trial) -> int:
@@ -81,7 +81,7 @@ class Callbacks(Observer):
     def sampled(self, trials: Sequence[Trial]) -> None:
         for trial in trials:
             index = trial.proposal.parents[0]
-            score = self.state.program_full_scores_val_set[index]
+            score = self.state.ranks[index]
             self._fire("candidate_selected", trial, candidate_idx=index, candidate=trial.parent, score=score)
             self._fire("minibatch_sampled", trial, minibatch_ids=trial.example_ids, trainset_size=len(self._train))
 

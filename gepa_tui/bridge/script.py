@@ -37,7 +37,7 @@ def run_script(launch: Launch, folder: RunFolder, lock: Lock, attended: bool) ->
     vars(gepa.optimize_anything)["optimize_anything"] = api.optimize_anything
     sys.argv = [str(script), *launch.arguments]
     sys.path.insert(0, str(script.resolve().parent))
-    with host.answering_commands():
+    with host.obeying_stops():
         code, cause = _execute(script)
         _finish_as_python_would()
     if not host.has_begun:

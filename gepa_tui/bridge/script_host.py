@@ -96,10 +96,9 @@ class ScriptHost:
         return True
 
     @contextlib.contextmanager
-    def answering_commands(self) -> Iterator[None]:
-        with JournalWriter(self._folder) as journal:
-            left_over = journal.commands(0) if journal.view().started else []
-        listener = threading.Thread(target=self._listen, args=[left_over[-1][0] if left_over else 0], daemon=True)
+    def obeying_stops(self) -> Iterator[None]:
+        """Any other command waits for an engine."""
+        listener = threading.Thread(target=self._listen, daemon=True)
         listener.start()
         try:
             yield
@@ -107,22 +106,18 @@ class ScriptHost:
             self._ended.set()
             listener.join()
 
-    def _listen(self, last: int) -> None:
+    def _listen(self) -> None:
+        last = 0
         with JournalWriter(self._folder) as journal:
             while not self._ended.wait(_POLL):
                 if self._journal_in_use.locked() or not (commands := journal.commands(last)):
                     continue
-                last, answered = commands[-1][0], journal.view().answers
-                for number, command in commands:
-                    if number not in answered:
-                        self._answer(number, isinstance(command, Stop))
-
-    def _answer(self, number: int, is_stop: bool) -> None:
-        message = "Stopping the script." if is_stop else "The script is not in this run's search just now."
-        self.record(e.CommandAnswered(number, is_stop, message))
-        if is_stop:
-            self.was_stopped = True
-            os.kill(os.getpid(), signal.SIGINT)
+                last, stops = commands[-1][0], {number for number, command in commands if isinstance(command, Stop)}
+                if stops and (unanswered := stops - journal.view().answers.keys()):
+                    for number in sorted(unanswered):
+                        self.record(e.CommandAnswered(number, True, "Stopping the script."))
+                    self.was_stopped = True
+                    os.kill(os.getpid(), signal.SIGINT)
 
 
 def _files_of(given: Any) -> Path | None:

@@ -101,7 +101,7 @@ class Tracking(Observer):
         first, parent = trials[0], trials[0].proposal.parents[0]
         metrics: dict[str, Any]
         if stage == "parent":
-            self._say(first, f"Selected program {parent} score: {self.state.program_full_scores_val_set[parent]}")
+            self._say(first, f"Selected program {parent} score: {self.state.ranks[parent]}")
             metrics = {"iteration": iteration_of(first), "selected_program_candidate": parent}
         elif first.proposal.kind != "merge":
             metrics = dict.fromkeys(("subsample_score", "subsample/before"), total(first.before))
@@ -132,17 +132,21 @@ class Tracking(Observer):
         best, score = policy.get_best_program(state), policy.get_valset_score(index, state)
         if best == index:
             self._say(trial, f"Found a better program on the valset with score {score}.")
+        if not tracker.is_on:
+            # gepa's full report spells out every front, so its cost grows with the pool.
+            self._say(trial, f"Valset score for new program: {score}")
+            self._say(trial, f"Best score on valset: {policy.get_valset_score(best, state)}")
+            return
         evaluation: Any = ValsetEvaluation({}, state.prog_candidate_val_subscores[index])
         objectives, size = state.prog_candidate_objective_scores[index], len(self._parts.valset)
         log_detailed_metrics_after_discovering_new_program(
             self, state, index, evaluation, objectives, tracker, best, size, policy
         )
-        if tracker.is_on:
-            row = {"iteration": iteration_of(trial), "candidate_idx": index, "parent_ids": str(trial.proposal.parents)}
-            row |= {"valset_score": score, "is_best": best == index}
-            row |= {f"text:{name}": text for name, text in sorted(trial.child.items())}
-            tracker.log_table("candidates", columns=list(row), data=[list(row.values())])
-            tracker.log_html(candidate_tree_html(state), key="candidate_tree")
+        row = {"iteration": iteration_of(trial), "candidate_idx": index, "parent_ids": str(trial.proposal.parents)}
+        row |= {"valset_score": score, "is_best": best == index}
+        row |= {f"text:{name}": text for name, text in sorted(trial.child.items())}
+        tracker.log_table("candidates", columns=list(row), data=[list(row.values())])
+        tracker.log_html(candidate_tree_html(state), key="candidate_tree")
 
     def error(self, exception: Exception, will_continue: bool) -> None:
         self._say(None, f"Exception during optimization: {exception}")

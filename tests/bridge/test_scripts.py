@@ -1,7 +1,6 @@
 """`gepa-tui run script.py`, as a user runs it."""
 
 import json
-import signal
 import subprocess
 import sys
 import textwrap
@@ -116,7 +115,7 @@ def test_a_script_that_goes_wrong_says_why(tmp_path, source, options, code, mess
     assert done.returncode == code and message in done.stdout + done.stderr
 
 
-def test_ctrl_c_reaches_a_script_between_its_searches(tmp_path):
+def test_stop_reaches_a_script_between_its_searches(tmp_path):
     ending = """
     search('a')
     Path('waiting').touch()
@@ -126,8 +125,8 @@ def test_ctrl_c_reaches_a_script_between_its_searches(tmp_path):
     arguments = command("run", "script.py", "--run-dir", "run")
     with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.DEVNULL) as running:
         wait_until((tmp_path / "waiting").exists)
-        running.send_signal(signal.SIGINT)
-        assert running.wait() == 130 and not RunFolder(tmp_path / "run").is_live()
+        assert gepa_tui(tmp_path, "steer", "run", "stop").returncode == 0
+        assert running.wait() == 0 and not RunFolder(tmp_path / "run").is_live()
 
 
 @pytest.mark.parametrize(
