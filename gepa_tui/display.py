@@ -33,7 +33,11 @@ def clip(text: str, limit: int, advice: str = "") -> str:
 def score(value: float | None, sign: str = "") -> str:
     if value is None:
         return "-"
-    return f"{value:{sign}.3f}" if value == 0 or 0.01 <= abs(value) < 1000 else f"{value:{sign}.4g}"
+    return (
+        f"{value:{sign}.3f}"
+        if value == 0 or 0.01 <= abs(value) < 1000
+        else f"{value:{sign}.{2 if abs(value) < 1 else 4}g}"
+    )
 
 
 def dollars(amount: float | None) -> str:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|AUTH|CUSTOM_HEADERS)$", re.IGNORECASE)
-# A shorter value, such as "dummy" or "ollama", is also an ordinary word, and masking it would change a candidate.
-_SHORTEST_SECRET = 12
 
 _secrets: tuple[bytes, ...] = ()
 _listeners: list[Callable[[bytes], object]] = []
@@ -16,12 +14,17 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 
+def _could_be_real(secret: bytes) -> bool:
+    """A stand-in such as "dummy", "xxxxxxxxxxxx" or "000000000000" also occurs in candidates and in scores."""
+    return len(secret) >= 12 and len(set(secret)) >= 4 and not re.fullmatch(rb"[\d.eE+-]+", secret)
+
+
 def remember(*values: str) -> None:
     """Mask these from now on, with every key that the environment holds at this moment."""
     global _secrets
     from_environment = [value for name, value in os.environ.items() if is_secret_name(name) and value[:1] != "/"]
     found = {os.fsencode(value.strip()) for value in (*values, *from_environment)}
-    known = {secret for secret in found if len(secret) >= _SHORTEST_SECRET}.union(_secrets)
+    known = {secret for secret in found if _could_be_real(secret)}.union(_secrets)
     for secret in known.difference(_secrets):
         for listener in _listeners:
             listener(secret)

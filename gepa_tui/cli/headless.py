@@ -91,7 +91,8 @@ class Follower:
         while True:
             # A worker whose folder was deleted holds a lock that nobody can see, and is about to say so.
             is_live = folder.is_live() or (not folder.journal.exists() and self._is_yet_to_notice())
-            for seq, at, event in self._journal.events(view.seq):
+            # Read to the end first: a print can block, and an open read keeps the write-ahead log from being emptied.
+            for seq, at, event in list(self._journal.events(view.seq)):
                 view.apply(event, at)
                 view.seq = seq
                 if line := line_for(event, view):

@@ -94,7 +94,8 @@ class Budget:
 
     def _no_more_dollars(self, wanted: float) -> str:
         limit = display.dollars(self._view.settings.usd)
-        return f"The budget of {limit} is used up: going on takes about {display.dollars(wanted)} more."
+        needed = f": going on takes about {display.dollars(wanted)} more" if wanted else ""
+        return f"The budget of {limit} is used up{needed}."
 
     def require(self, calls: int, turns_usd: float = 0.0) -> None:
         if reason := self.shortfall(calls, turns_usd):

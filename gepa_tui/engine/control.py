@@ -76,6 +76,8 @@ class Control:
 
     def fault(self, reason: str) -> None:
         """Something that only the user can mend: wait for them if they are there."""
+        if self.ending.done():
+            return
         if self._attended:
             self.pause(reason, "engine")
         else:

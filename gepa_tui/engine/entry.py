@@ -147,12 +147,13 @@ class _Engine:
         recorder.emit(e.WorkerStarted(os.getpid(), problem.settings))
         try:
             run = self._run = Run(problem, recorder, self._threads, self._attended, self._switched_to)
+            before = (run.view.settings, run.view.reflectors)
             run.configure(self._settings)
             for warning in self._warnings:
                 recorder.emit(e.Noticed(warning))
             if self._is_interrupted:
                 self._stop()
-            await Lifecycle(run).live()
+            await Lifecycle(run).live(has_new_settings=before != (run.view.settings, run.view.reflectors))
         except Exception as error:
             recorder.emit(e.RunEnded("failed", f"{type(error).__name__}: {error}"))
             recorder.commit()

@@ -31,19 +31,23 @@ class Lifecycle:
         self._steering = Steering(run, self._steps)
         self._watched_at = 0.0
 
-    async def live(self) -> None:
+    async def live(self, has_new_settings: bool) -> None:
         run = self._run
+        if has_new_settings:
+            self._steps.trials.progress.reset()
         run.budget.held_back = held_out_calls(run.problem, self._view)
         run.pool.state.total_num_evals = run.budget.calls
         run.recorder.take_ballast()
         self._steps.trials.write_best()
         run.observer.run_started()
         await self._steering.obey()
+        self._keep_time()
         tasks = [asyncio.create_task(work) for work in (self._work(), self._poll(), self._tick())]
         for task in tasks:
             task.add_done_callback(self._end_on_error)
         ending = await self._control.ending
         await self._wind_down([*tasks, *self._steering.questions])
+        self._steps.trials.write_best()
         if self._view.candidates and ending.status != "failed":
             self._steps.trials.book_calls()
             run.observer.run_ended()
@@ -93,7 +97,7 @@ class Lifecycle:
     async def _search(self) -> None:
         rounds, pipeline = Rounds(self._run, self._steps), Pipeline(self._run, self._steps)
         try:
-            while True:
+            while not self._control.finish_reason:
                 await (rounds if self._view.settings.schedule == "rounds" else pipeline).search()
         except SearchOver as over:
             self._control.finish(str(over))
@@ -144,8 +148,10 @@ class Lifecycle:
         if minutes is None or not self._view.candidates:
             return
         waves = run.budget.held_back / (1 if run.problem.evaluator.grouped else run.problem.evaluator.workers)
-        if self._control.seconds + waves * run.dispatcher.latency.value >= minutes * 60:
-            self._control.finish(f"The budget of {minutes:g} minutes is used up.")
+        reason = f"The budget of {minutes:g} minutes is used up."
+        was_up_before = self._view.last_ending == e.RunEnded("finished", reason)
+        if was_up_before or self._control.seconds + waves * run.dispatcher.latency.value >= minutes * 60:
+            self._control.finish(reason)
 
     async def _tick(self) -> None:
         run, loop = self._run, asyncio.get_running_loop()

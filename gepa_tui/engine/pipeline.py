@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
+from gepa_tui.engine.budget import OutOfBudget
 from gepa_tui.engine.control import SearchOver
+from gepa_tui.engine.progress import Converged
 from gepa_tui.engine.racing import race
 from gepa_tui.engine.run import Run
 from gepa_tui.engine.steps import Steps
@@ -115,6 +117,9 @@ class Pipeline:
             try:
                 # To a stopper that counts iterations without progress, a wave of lanes is one.
                 await self._steps.may_begin(asks_stoppers=self._begun % lanes == 0)
+            except Converged as converged:  # A reflection that is still in flight may yet show otherwise.
+                self._obstacle = str(converged)
+                return
             except SearchOver as over:
                 self._over = over
                 return
@@ -136,7 +141,8 @@ class Pipeline:
             is_folding = any(trial.proposal.kind == "fold" for trial in self._judged)
             if self._tactics.folds and (is_folding or (more_may_come and len(waiting) < FOLD_FROM)):
                 return
-            if self._tactics.folds and len(waiting) > 1 and self._affords(validations=1, proposals=1):
+            may_fold = self._tactics.folds and len(waiting) > 1 and not isinstance(self._over, OutOfBudget)
+            if may_fold and self._affords(validations=1, proposals=1):
                 self._fold(waiting[:FOLD_AT_MOST])
             elif len(self._judged) < RACES:
                 self._tactics.note_single()
@@ -180,10 +186,14 @@ class Pipeline:
             self._judged.discard(trial)
 
     async def _combine(self, fold: Trial) -> None:
-        """Where the reflection fails, its sources go on waiting."""
-        if fold.proposal.texts is None:
-            await self._steps.reflecting.fold(fold)
-        if fold.proposal.outcome in (None, "duplicate"):
+        """Where the reflection gives nothing new, its sources go on waiting."""
+        try:
+            if fold.proposal.texts is None:
+                await self._steps.reflecting.fold(fold)
+        except OutOfBudget as shortfall:  # Its prompt is larger than those that the estimate came from.
+            self._over = shortfall
+            self._trials.finish(fold, "cancelled", str(shortfall))
+        if fold.is_open:
             for source in [self._trials.open[each] for each in fold.proposal.sources if each in self._trials.open]:
                 self._trials.finish(source, "folded", f"Its edit went into p{fold.proposal.id}.")
                 self._run.observer.iteration_ended(False)
@@ -193,8 +203,7 @@ class Pipeline:
         await steps.evaluate_parents([trial])
         if trial.is_open and proposal.texts is None:
             await steps.reflecting.prepare(trial, None if run.search.batch_sampler else run.search.minibatch_size)
-            if trial.is_open:
-                await steps.reflecting.reflect(trial)
+            await steps.reflecting.reflect(trial)
             if trial.is_open and proposal.by != "user":
                 self._trials.drop_if_twin(trial, self._trials.open.values())
         if trial.is_open:

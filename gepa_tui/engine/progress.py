@@ -9,6 +9,10 @@ BARREN_LIMIT = 20
 ERROR_LIMIT = 3
 
 
+class Converged(SearchOver):
+    """It stays so, across a resume too, until the user steers or changes a setting."""
+
+
 @dataclass
 class Progress:
     barren: int = 0
@@ -23,7 +27,7 @@ class Progress:
         if proposal.outcome == "cancelled":
             return
         if proposal.after is not None or proposal.outcome in ("accepted", "raced"):
-            self.barren = self.faulty = self.errors = 0
+            self.reset()
             return
         self.barren += 1
         self.errors += raised
@@ -33,15 +37,17 @@ class Progress:
         if proposal.outcome == "duplicate":
             self.errors = 0
 
-    async def check(self, control: Control) -> None:
-        if self.errors < ERROR_LIMIT and self.barren < BARREN_LIMIT:
-            return
-        barren, faulty, errors = self.barren, self.faulty, self.errors
+    def reset(self) -> None:
         self.barren = self.faulty = self.errors = 0
-        if errors >= ERROR_LIMIT:
-            control.fault(f"{errors} proposals in a row failed. The last: {self.cause}")
-        elif faulty * 4 > barren:
-            control.fault(f"{barren} proposals in a row gave nothing to evaluate. The last: {self.cause}")
+
+    async def check(self, control: Control) -> None:
+        if self.errors >= ERROR_LIMIT:
+            control.fault(f"{self.errors} proposals in a row failed. The last: {self.cause}")
+        elif self.barren < BARREN_LIMIT:
+            return
+        elif self.faulty * 4 > self.barren:
+            control.fault(f"{self.barren} proposals in a row gave nothing to evaluate. The last: {self.cause}")
         else:
-            raise SearchOver(f"Converged: {barren} proposals in a row were duplicates or had perfect minibatches.")
+            raise Converged(f"Converged: {self.barren} proposals in a row were duplicates or had perfect minibatches.")
+        self.reset()
         await control.running()

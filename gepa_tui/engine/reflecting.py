@@ -107,6 +107,8 @@ class Reflecting:
 
     async def _draft(self, trial: Trial, propose: Callable[[], Awaitable[Draft]]) -> None:
         """In a task of its own, so that the user can cancel it without cancelling its round."""
+        if not trial.is_open:
+            return
         self._trials.advance(trial, "reflecting")
         task = self._trials.tasks[trial.proposal.id] = asyncio.create_task(self._write(trial, propose))
         try:

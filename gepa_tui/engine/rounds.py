@@ -131,7 +131,7 @@ class Rounds:
         for trial in undrafted:
             if trial.is_open:
                 await self._steps.reflecting.prepare(trial)
-        reflections = [self._steps.reflecting.reflect(trial) for trial in undrafted if trial.is_open]
+        reflections = [self._steps.reflecting.reflect(trial) for trial in undrafted]
         errors = [error for error in await asyncio.gather(*reflections, return_exceptions=True) if error]
         for error in errors:
             if not isinstance(error, OutOfBudget):

@@ -31,6 +31,7 @@ class Steering:
             self._last, self._made = number, None
             try:
                 accepted, message = True, await self._carry_out(command)
+                self._trials.progress.reset()
             except (InputError, OutOfBudget) as refusal:
                 accepted, message = False, str(refusal)
             self._run.emit(e.CommandAnswered(self._last, accepted, message, self._made))
@@ -199,7 +200,18 @@ class Steering:
         self._run.pool.rebuild()
         self._rebind()
         self._trials.write_best()
-        return f"c{candidate.index} is {'back in the pool' if command.undo else 'excluded'}."
+        return f"c{candidate.index} is back in the pool." if command.undo else self._disown(candidate)
+
+    def _disown(self, excluded: Candidate) -> str:
+        """What is being made from a candidate that games the metric would inherit the trick."""
+        view, index = self._view, excluded.index
+        for trial in list(self._trials.open.values()):
+            origins = [trial.proposal, *(view.proposals[source] for source in trial.proposal.sources)]
+            if trial.proposal.kind != "edit" and any(index in origin.parents for origin in origins):
+                self._trials.cancel(trial, f"It came from c{index}, which was excluded.")
+        children = [each.candidate for each in excluded.attempts if each.candidate is not None]
+        remaining = ", ".join(f"c{child}" for child in children if not view.candidates[child].excluded)
+        return f"c{index} is excluded." + (f" Its children are not: {remaining}." if remaining else "")
 
     def _propose(self, command: c.Propose) -> str:
         parent = self._candidate(command.candidate)
@@ -215,7 +227,7 @@ class Steering:
         trial = self._trials.open.get(command.proposal)
         if trial is None or trial.proposal.kind == "seed":
             raise InputError(f"p{command.proposal} is not a proposal in progress.")
-        self._trials.cancel(trial)
+        self._trials.cancel(trial, "Cancelled by the user.")
         return f"p{command.proposal} is cancelled."
 
     async def _configure(self, command: c.Configure) -> str:

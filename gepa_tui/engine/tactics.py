@@ -74,7 +74,7 @@ class Tactics:
     def note_fold(self, fold: Trial) -> None:
         """Two clear losses in a row, or one rout, start a spell of single validations, which doubles each time."""
         record, leader = self._record, self._view.candidates[fold.proposal.parents[0]]
-        if fold.proposal.outcome in ("cancelled", "duplicate"):
+        if fold.proposal.outcome == "cancelled":
             return
         margin = lead(self._view, fold, leader) if fold.validation else -1.5
         if margin > 0:

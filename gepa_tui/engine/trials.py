@@ -9,7 +9,7 @@ from gepa_tui.engine.run import Run
 from gepa_tui.engine.trial import Trial
 from gepa_tui.files import file_names, write_text
 from gepa_tui.journal import events as e
-from gepa_tui.journal.entities import Proposal
+from gepa_tui.journal.entities import Candidate, Proposal
 
 
 def _identity(components: dict[str, str]) -> tuple[str, ...]:
@@ -24,6 +24,7 @@ class Trials:
         self.open = {number: self._revive(proposal) for number, proposal in run.view.open_proposals.items()}
         self.tasks: dict[int, asyncio.Task[None]] = {}
         """What to cancel along with a proposal."""
+        self._written: Candidate | None = None
         self.progress = Progress()
         run.checkpoint.keep_object("progress", self.progress)
 
@@ -107,8 +108,8 @@ class Trials:
         for trial in trials:
             self.finish(trial, "failed", display.one_line(f"{type(error).__name__}: {error}", 400), raised=True)
 
-    def cancel(self, trial: Trial) -> None:
-        self.finish(trial, "cancelled", "Cancelled by the user.")
+    def cancel(self, trial: Trial, reason: str) -> None:
+        self.finish(trial, "cancelled", reason)
         self._run.dispatcher.drop(trial.proposal.id)
         if task := self.tasks.get(trial.proposal.id):
             task.cancel()
@@ -137,8 +138,7 @@ class Trials:
         if run.merger and proposal.parents:
             run.merger.note_accepted() if proposal.kind == "merge" else run.merger.note_discovery()
         self.finish(trial, "accepted", reason + ".")
-        if view.best is candidate:
-            self.write_best()
+        self.write_best()
 
     def book_calls(self, calls: int | None = None) -> None:
         """Move calls that have been made into gepa's count, whose hooks are its budget events. None moves all."""
@@ -147,10 +147,11 @@ class Trials:
         state.increment_evals(unbooked if calls is None else min(calls, unbooked))
 
     def write_best(self) -> None:
-        if self._view.best and self._run.recorder.durable:
-            components = self._view.best.components
+        if self._view.best and self._view.best is not self._written and self._run.recorder.durable:
+            self._written, components = self._view.best, self._view.best.components
             try:
                 for name, file in file_names(components).items():
                     write_text(self._run.folder.best / file, components[name])
             except OSError as error:
+                self._written = None
                 self._run.control.fault(f"The best text cannot be written: {error.strerror}.")

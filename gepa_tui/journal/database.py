@@ -35,7 +35,10 @@ def readable(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
-        raise InputError(f"The journal {path} is damaged or cannot be read: {error}.") from error
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")):
+            raise InputError(f"The journal {path} cannot be used: {error}. Is the disk full or read-only?") from error
+        raise InputError(f"The journal {path} is damaged: {error}.") from error
 
 
 def create(path: Path) -> None:
@@ -50,8 +53,9 @@ def create(path: Path) -> None:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    # WAL mode needs to write beside the file even to read it, so a read-only copy is opened as unchanging.
-    mode = "mode=rw" if os.access(path.parent, os.W_OK) else "immutable=1"
+    # In a read-only folder SQLite cannot make a write-ahead log, and `immutable` would ignore one that is there.
+    read_only = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
+    mode = "mode=rw" if os.access(path.parent, os.W_OK) else read_only
     with readable(path):
         database = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, timeout=30, check_same_thread=False)
         database.execute("PRAGMA trusted_schema = OFF")

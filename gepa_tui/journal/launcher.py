@@ -42,7 +42,7 @@ def resume(
 
 def save(folder: RunFolder, launch: Launch) -> None:
     """The worker calls this once it has accepted a launch, so that a mistyped override spoils no later resume."""
-    write_text(folder.launch, msgspec.json.encode(launch).decode())
+    write_text(folder.launch, msgspec.json.encode(msgspec.structs.replace(launch, run_dir=str(folder.path))).decode())
 
 
 def discard_if_refused(folder: RunFolder) -> None:
@@ -58,9 +58,15 @@ def read_launch(folder: RunFolder) -> Launch:
     if not folder.launch.exists():
         raise InputError(f"{folder.path.name} was started from Python. Call it again with the same run_dir to go on.")
     try:
-        return msgspec.json.decode(folder.launch.read_bytes(), type=Launch)
+        launch = msgspec.json.decode(folder.launch.read_bytes(), type=Launch)
     except msgspec.DecodeError as error:
         raise InputError(f"{folder.launch} is damaged: {error}.") from error
+    if launch.target == "demo" or Path(launch.target).exists() or not launch.run_dir:
+        return launch
+    target, cwd = (
+        os.path.normpath(folder.path / os.path.relpath(old, launch.run_dir)) for old in (launch.target, launch.cwd)
+    )
+    return msgspec.structs.replace(launch, target=target, cwd=cwd) if Path(target).exists() else launch
 
 
 def _spawn(folder: RunFolder, launch: Launch, attended: bool, is_new: bool = False) -> None:

@@ -32,3 +32,5 @@ class Launch(Record, frozen=True):
     overrides: list[str] = []
     reflector: str | None = None
     arguments: list[str] = []
+    run_dir: str = ""
+    """Where the run was when this was saved, to find a task that has moved along with it."""

@@ -24,6 +24,8 @@ class RunView:
         self.refusal: str | None = None
         self.pause: e.Paused | None = None
         self.ended: e.RunEnded | None = None
+        self.last_ending: e.RunEnded | None = None
+        """Unlike `ended`, it outlasts the start of the next worker."""
         self.script_exit_code: int | None = None
         self.settings = e.Settings()
         self.reflectors: list[e.ReflectorInfo] = []
@@ -141,7 +143,7 @@ class RunView:
             case e.Continued():
                 self.pause = None
             case e.RunEnded():
-                self.ended, self.launching, self.pause = event, False, None
+                self.ended, self.last_ending, self.launching, self.pause = event, event, False, None
             case e.ScriptExited():
                 self.script_exit_code = event.code
             case e.Noticed():

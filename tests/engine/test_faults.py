@@ -151,6 +151,26 @@ def test_with_negative_scores_a_crash_ranks_below_every_working_candidate(tmp_pa
     assert summary_json(view)["candidates"][0]["val_score"] is None
 
 
+def test_the_best_file_follows_when_the_first_negative_score_changes_the_ranking(tmp_path):
+    def evaluate(candidate, example):
+        if (candidate["text"], example["id"]) == ("second", "val-row-0"):
+            raise ValueError("crashed")
+        return {"start": 1.0, "second": 2.0, "third": -1.0}[candidate["text"]], {"Feedback": "go on"}
+
+    replies = iter(["second", "third"])
+    view = toy.run(
+        tmp_path, evaluate, lambda _: f"```\n{next(replies)}\n```", proposals=2, search={"perfect_score": None}
+    )
+    assert (len(view.candidates), view.best.index) == (2, 0)
+    assert (tmp_path / "best" / "text.txt").read_text() == "start"
+
+
+def test_a_stand_in_for_a_key_is_not_masked(tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "000000000000")
+    toy.run(tmp_path, lambda candidate, example: 0.1 + 0.2, proposals=1)
+    assert toy.read(tmp_path).candidates[0].scores[0] == 0.1 + 0.2
+
+
 def test_a_perfect_seed_stops_the_run(tmp_path):
     view = toy.run(tmp_path, lambda candidate, example: 1.0)
     assert (view.status, view.meter.calls) == ("finished", 12)
@@ -163,6 +183,9 @@ def test_twenty_duplicates_converge_and_twenty_apologies_fail(tmp_path, schedule
     assert view.stop_reason.startswith("Converged")
     assert {each.outcome for each in view.proposals.values() if each.id} == {"duplicate"}
     assert all(each.after is None for each in view.proposals.values())
+    reopened = toy.run(tmp_path / "same", reflector=lambda request: "", schedule=schedule, metric_calls=900)
+    assert (reopened.meter.calls, reopened.stop_reason) == (view.meter.calls, view.stop_reason)
+    assert toy.run(tmp_path / "same", schedule=schedule, metric_calls=901).best.index > 0
     with pytest.raises(RunFailed, match="no new text"):
         toy.run(tmp_path / "sorry", reflector=lambda request: "Sorry.", schedule=schedule, metric_calls=900)
 

@@ -1,7 +1,10 @@
 import threading
 
+import pytest
+
 from gepa_tui.evaluation.batches import BatchEvaluator
 from gepa_tui.journal import commands as c
+from harnesses import FunctionHarness, Price
 from tests.engine import toy
 from tests.rig import wait_until
 
@@ -56,11 +59,47 @@ def test_losing_folds_are_raced_out_and_give_way_to_single_validations(tmp_path)
     assert view.best.proposal.kind == "mutation"
 
 
-def test_the_sources_of_a_failed_fold_are_not_lost(tmp_path):
-    view = run(tmp_path, reflector=lambda r: "No." if "## Edit 1" in str(r) else toy.reflect(r))
+@pytest.mark.parametrize(("reply", "outcome"), [("No.", "failed"), ("```\nstart\n```", "duplicate")])
+def test_the_sources_of_a_fold_that_gives_nothing_are_not_lost(tmp_path, reply, outcome):
+    view = run(tmp_path, reflector=lambda request: reply if "## Edit 1" in str(request) else toy.reflect(request))
     (fold,) = of_kind(view, "fold")
-    assert fold.outcome == "failed"
+    assert fold.outcome == outcome
     assert "accepted" in {view.proposals[source].outcome for source in fold.sources}
+
+
+@pytest.mark.parametrize("cap", [0.05, 0.08, 0.13])
+def test_a_fold_that_the_dollars_cannot_cover_ends_the_search(tmp_path, cap):
+    def wordy(request):
+        padding = "\n".join(f"rule {len(str(request))} {number} is a long line" for number in range(60))
+        return toy.reflect(request).removesuffix("```") + padding + "\n```"
+
+    view = run(tmp_path, reflector=FunctionHarness(wordy, price=Price(3, 0)), usd=cap, metric_calls=None)
+    assert "$" in view.stop_reason
+    assert len(view.candidates) > 1
+    assert [fold.outcome for fold in of_kind(view, "fold")].count("cancelled") <= 1
+
+
+def test_excluding_a_candidate_cancels_what_is_being_made_from_it(tmp_path):
+    release = threading.Event()
+
+    def evaluate(candidate, example):
+        score, feedback = toy.evaluate(candidate, example)
+        return score / 2 + 0.4 * ("cheat" in candidate["text"]), feedback
+
+    def reflect(request):
+        release.wait()
+        return toy.reflect(request)
+
+    with toy.live(tmp_path, toy.problem(evaluate, reflect, schedule="pipeline", metric_calls=600), False) as cockpit:
+        cockpit.wait(lambda view: view.candidates)
+        cockpit.do(c.Edit(0, {"text": "cheat"}))
+        cockpit.wait(lambda view: len(view.candidates) == 2)
+        cockpit.do(c.Propose(1))
+        cockpit.do(c.Exclude(1))
+        release.set()
+        view = cockpit.wait(lambda view: view.ended)
+    assert [each.outcome for each in view.candidates[1].attempts] == ["cancelled"]
+    assert "cheat" not in view.best.components["text"]
 
 
 def test_the_users_own_text_is_validated_whole_however_bad(tmp_path):
