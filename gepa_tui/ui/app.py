@@ -1,75 +1,18 @@
-"""The application: its themes, its command palette, and the way in and out."""
+"""The way into the screen, and the line that is printed on the way out."""
 
 import gc
-import os
 import shlex
-from collections.abc import Iterable
-from functools import partial
-from typing import Any, ClassVar
-
-from textual.app import App, SystemCommand
-from textual.binding import Binding, BindingType
-from textual.screen import Screen
+import sys
 
 from gepa_tui import display
 from gepa_tui.journal.folder import RUNS, RunFolder
 from gepa_tui.journal.view import RunView
-from gepa_tui.ui import ink, wording
-from gepa_tui.ui.actions import ACTIONS
-from gepa_tui.ui.feed import Feed
-from gepa_tui.ui.screens.run import RunScreen
-
-
-class GepaApp(App[None]):
-    CSS_PATH = "app.tcss"
-    TITLE = "gepa-tui"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+z", "suspend_process")]
-
-    def __init__(self, folder: RunFolder | None = None) -> None:
-        """With no folder it starts at home."""
-        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
-        self.feed = Feed(folder) if folder else None
-        """Of the run that was opened last."""
-        for theme in (ink.DARK, ink.LIGHT, ink.COLOURLESS):
-            self.register_theme(theme)
-        preferred = ink.COLOURLESS.name if self.no_color else ink.preferred_theme()
-        self.theme = preferred if preferred in self.available_themes else ink.DARK.name
-        self.animation_level = "none"
-
-    def on_mount(self) -> None:
-        if self.feed:
-            self.push_screen(RunScreen(self.feed), lambda _: self.exit())
-        else:
-            from gepa_tui.ui.screens.home import HomeScreen
-
-            self.push_screen(HomeScreen(self.show_run))
-
-    def show_run(self, folder: RunFolder, resume: bool = False) -> None:
-        feed = self.feed = Feed(folder)
-        self.push_screen(RunScreen(feed, resume), lambda _: feed.stop_watching())
-
-    def on_unmount(self) -> None:
-        if self.feed:
-            self.feed.stop_watching()
-
-    def action_switch_theme(self) -> None:
-        if not self.no_color:
-            self.theme = (ink.LIGHT if self.current_theme.dark else ink.DARK).name
-            ink.remember_theme(self.theme)
-
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        if isinstance(screen, RunScreen):
-            for action in ACTIONS.values():
-                yield SystemCommand(f"{action.meaning}  ({action.key})", "", partial(screen.action_do, action.name))
-        else:
-            yield SystemCommand(ACTIONS["theme"].meaning, "", self.action_switch_theme)
-            yield SystemCommand("Quit. Runs go on without the screen", "", self.exit)
 
 
 def farewell(folder: RunFolder, view: RunView) -> str:
     """One line on where the run stands, and how to come back to it."""
     name = shlex.quote(folder.path.name if folder.path.parent == RUNS.absolute() else str(folder.path))
-    best = f", best c{view.best.index} {wording.val_score(view, view.best)}" if view.best else ""
+    best = f", best c{view.best.index} {display.score(view.val_score(view.best))}" if view.best else ""
     if view.status in ("running", "paused"):
         return f"The run is still {view.status}{best}. Come back with: gepa-tui open {name}"
     if view.status == "finished" or not folder.launch.exists():
@@ -78,12 +21,16 @@ def farewell(folder: RunFolder, view: RunView) -> str:
 
 
 def _run(folder: RunFolder | None) -> None:
-    # A long run is millions of objects that live until exit. Scanning them slows the start, and later stalls keys.
+    # Textual's modules and a long run live until exit. Scanning them would slow the start, and later stall keys.
     gc.disable()
+    from gepa_tui.ui.shell import GepaApp
+
     app = GepaApp(folder)
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(50_000)
     gc.enable()
+    # Keys are read and frames are written on other threads, which would each wait 5 ms for a busy main thread.
+    sys.setswitchinterval(0.001)
     app.run()
     if app.return_code:
         raise SystemExit(app.return_code)

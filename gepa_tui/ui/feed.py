@@ -13,6 +13,7 @@ from gepa_tui.journal.reader import JournalReader
 from gepa_tui.journal.view import RunView
 from gepa_tui.ui.streams import Log, Stream
 
+_TURN_ENDS = (e.TurnTaken, e.TurnFailed)
 _STEPS = (e.ProposalAdvanced, e.ProposalFinished, e.CommandAnswered, e.Paused, e.RunEnded)
 
 
@@ -97,7 +98,7 @@ class Feed:
         return self._read_deltas(events) or changed
 
     def _read_deltas(self, events: list[e.Event]) -> bool:
-        ended = {event.session for event in events if isinstance(event, e.TurnTaken | e.TurnFailed)}
+        ended = {event.session for event in events if isinstance(event, _TURN_ENDS)}
         if any(isinstance(event, e.WorkerStarted) for event in events):
             ended.update(self._streams)
         # The session's next turn may have begun since we last looked, so what remains of it is read afresh.

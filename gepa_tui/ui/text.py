@@ -45,11 +45,11 @@ def block(text: str, style: str = "") -> list[Paragraph]:
 
 
 def plain(line: Line) -> str:
-    return "".join(text for text, _ in line)
+    return "".join([text for text, _ in line])
 
 
 def width_of(line: Line) -> int:
-    return sum(cell_len(text) for text, _ in line)
+    return cell_len(plain(line))
 
 
 def joined(parts: Iterable[Line], separator: str = "  ") -> list[Span]:
@@ -62,8 +62,10 @@ def _printable(text: str) -> str:
 
 def fit(line: Line, width: int, fill: Span = (" ", "")) -> list[Span]:
     """Exactly `width` cells, cut with an ellipsis or padded."""
-    spans = [(_printable(text), style) for text, style in line if text]
-    spare = width - width_of(spans)
+    spans = [span for span in line if span[0]]
+    if not (whole := plain(spans)).isprintable():
+        whole = plain(spans := [(_printable(text), style) for text, style in spans])
+    spare = width - (len(whole) if whole.isascii() else cell_len(whole))
     if spare >= 0:
         return [*spans, (fill[0] * spare, fill[1])] if spare else spans
     kept: list[Span] = []
@@ -119,6 +121,8 @@ def wrap(paragraph: Paragraph, width: int, query: str = "") -> list[Paragraph]:
     spans: Line = [(_printable(text), style) for text, style in paragraph.spans]
     text, room = plain(spans), max(4, width - cell_len(paragraph.gutter[0]))
     spans = restyle(spans, find(text, query), "match")
+    if len(text) <= room and text.isascii():
+        return [Paragraph(tuple(spans), paragraph.gutter, paragraph.fill)]
     hang = min(paragraph.hang, room // 2)
     return [
         Paragraph(tuple(_cut(spans, start, end)), paragraph.gutter, paragraph.fill, hang if start else 0)

@@ -55,9 +55,11 @@ class Cockpit(Screen[None]):
         return [], []
 
     def on_mount(self) -> None:
-        self.sync()
+        self.candidates.sync()
+        self.sessions.sync()
         if best := self.feed.view.best:
             self.select(self.feed.subject_of(best.proposal))
+        self.sync()
         self.app.theme_changed_signal.subscribe(self, lambda _: self.sync())
 
     def on_screen_resume(self) -> None:
@@ -67,7 +69,7 @@ class Cockpit(Screen[None]):
         self.sync()
 
     def on_stale(self) -> None:
-        self.sync()
+        self._entitle()
 
     @property
     def is_narrow(self) -> bool:
@@ -91,27 +93,26 @@ class Cockpit(Screen[None]):
         for pane in self.panes:
             if pane is not source:
                 pane.follow(subject)
-        self.sync()
 
     def on_moved(self, moved: Moved) -> None:
         if isinstance(moved.source, Pointer | ScoreGrid) and moved.source.subject() != Subject():
             self.select(moved.source.subject(), moved.source)
-        else:
-            self.sync()
+        self.sync()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if event.widget is self.focused and (isinstance(event.widget, Pointer) or event.widget.parent is self.detail):
-            self.go_to(event.widget if isinstance(event.widget, Pointer) else self.detail, focus=False)
+        """After a click."""
+        pane = self.detail if event.widget.parent is self.detail else event.widget
+        if event.widget is self.focused and pane is not self.pane and isinstance(pane, Pointer | Detail):
+            self.go_to(pane, focus=False)
+            self.sync()
 
     def go_to(self, pane: Widget, focus: bool = True) -> None:
         is_new, self.pane = pane is not self.pane, pane
         self._main_pane = pane if pane in self.panes else self._main_pane
-        self._arrange()
         if focus:
-            self.set_focus(self.detail.front if pane is self.detail else pane)
+            self.set_focus(self.detail.front if pane is self.detail else pane, scroll_visible=False)
         if is_new and isinstance(pane, Pointer):
             self._point_from(pane)
-        self.sync()
 
     def _point_from(self, pane: Pointer) -> None:
         """Each kind of pane remembers the tab that it was last read with."""
@@ -139,9 +140,8 @@ class Cockpit(Screen[None]):
         self._arrange_live(live_only)
         if not self._body.has_class(layout := self._layout_name()):
             self._body.set_classes(layout)
-        self._side.set_class(self.pointer is self.sessions, "in-sessions")
-        if in_live and not self._has_live:
-            self.go_to(self._main_pane)
+        heights = ("6fr", "10fr") if self.pointer is self.sessions else ("10fr", "6fr")
+        self.candidates.styles.height, self.sessions.styles.height = heights
 
     def _arrange_live(self, live_only: bool) -> None:
         width, height = self.app.size
@@ -164,13 +164,23 @@ class Cockpit(Screen[None]):
         self.candidates.sync()
         self.sessions.sync()
         self._check_subject()
+        if self.pane not in self.panes and not self._has_live:
+            self.go_to(self._main_pane)
         self._arrange()
         for widget in (self.header, self.chart, self.detail):
             widget.sync()
+        self._entitle()
+        self.footer.redraw()
+
+    def sync_streams(self) -> None:
+        """Enough when only words have arrived."""
+        self.live.sync_streams()
+        self.detail.sync()
+
+    def _entitle(self) -> None:
         for pane in self.panes:
             if pane.display:
                 pane.entitle(self._title(pane), self._search_legend(pane) or pane.legend())
-        self.footer.redraw()
 
     def _check_subject(self) -> None:
         """A proposal gets its session late, and a replay may go back to before either existed."""
@@ -205,14 +215,13 @@ class Cockpit(Screen[None]):
             self._with_columns(joined(names), pane) if isinstance(pane, CandidateTree | SessionTree) else joined(names)
         )
 
-    @staticmethod
-    def _with_columns(title: Line, pane: CandidateTree | SessionTree) -> Line:
+    def _with_columns(self, title: Line, pane: CandidateTree | SessionTree) -> Line:
         """Where rows are precious, the names of the columns stand in the border."""
         header = plain(pane.header(pane.size.width - 1))
         gap = len(header) - len(header.lstrip()) - width_of(title) - 3
         if pane.header_rows or not pane.keys or gap < 0:
             return title
-        rule = ("━" * gap, "key") if pane.has_focus else ("─" * gap, "faint")
+        rule = ("━" * gap, "key") if pane is self.pane else ("─" * gap, "faint")
         return [*title, (" ", ""), rule, (f" {header.strip()}", "muted")]
 
 

@@ -45,6 +45,7 @@ class RunScreen(Cockpit):
         self.steering = Steering(self.app, feed, self.footer)
         self._offers_resume = resume
         self._is_stopping = False
+        self._revision = feed.revision
         self._subject_before_replay = self.subject
         self._polled_at = self._synced_at = self._changed_at = 0.0
 
@@ -54,28 +55,32 @@ class RunScreen(Cockpit):
             self.call_later(self.action_do, "carry_on")
 
     def _tick(self) -> None:
-        feed, now = self.feed, time.monotonic()
-        is_playing = feed.replay is not None and feed.replay.playing
-        is_lively = now - self._changed_at < 3 or self.steering.helm.is_waiting or is_playing or feed.replay
-        if not is_lively and now - self._polled_at < _IDLE_SECONDS:
-            return
-        self._polled_at = now
-        if feed.replay and is_playing:
-            feed.replay.go(feed.replay.step + 1 + feed.replay.last // 2000)
-        try:
-            changed = feed.poll() or (self.detail.tab == "Log" and feed.log.read())
-        except InputError as error:
-            self._clock.stop()
-            self.footer.tell(str(error), "bad")
-            return
-        self.steering.helm.deliver()
-        if changed:
-            self._changed_at = now
-        if changed or (feed.is_ticking and feed.view.open_proposals and now - self._synced_at >= 1):
-            self._synced_at = now
-            self.sync()
+        now = time.monotonic()
+        is_lively = now - self._changed_at < 3 or self.steering.helm.is_waiting or self.feed.replay
+        if is_lively or now - self._polled_at >= _IDLE_SECONDS:
+            self._polled_at = now
+            try:
+                self._catch_up(now)
+            except InputError as error:
+                self._clock.stop()
+                self.footer.tell(str(error), "bad")
+        self.live.draw_due()
         if self._is_stopping and not self.steering.helm.is_running and self.is_active:
             self.dismiss()
+
+    def _catch_up(self, now: float) -> None:
+        feed = self.feed
+        if feed.replay and feed.replay.playing:
+            feed.replay.go(feed.replay.step + 1 + feed.replay.last // 2000)
+        changed = feed.poll() or (self.detail.tab == "Log" and feed.log.read())
+        self.steering.helm.deliver()
+        self._changed_at = now if changed else self._changed_at
+        clocks_moved = feed.is_ticking and feed.view.open_proposals and now - self._synced_at >= 1
+        if feed.revision != self._revision or clocks_moved:
+            self._synced_at, self._revision = now, feed.revision
+            self.sync()
+        elif changed:
+            self.sync_streams()
 
     def hints(self) -> tuple[list[Hint], list[Hint]]:
         right = [_hint("commands"), _hint("help"), _hint("leave")][self.is_narrow :]

@@ -1,14 +1,16 @@
 """Pane 3: every candidate's score, and the best so far, against calls, dollars or time."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
 from gepa_tui import display
 from gepa_tui.journal.entities import Candidate
+from gepa_tui.ui import wording
 from gepa_tui.ui.feed import Feed, Subject
-from gepa_tui.ui.text import Line, Span, spread
+from gepa_tui.ui.text import Line, spread
 from gepa_tui.ui.widgets.lines import Lines, Moved
 
 # The attribute that a candidate and the meter share, and how to write it.
@@ -17,32 +19,56 @@ AXES: dict[str, tuple[str, Callable[[float], str]]] = {
     "dollars": ("usd", display.dollars),
     "time": ("seconds", display.duration),
 }
+_NO_DOTS = 0x2800
 _DOT_BITS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 
 
-class Braille:
-    """Two by four dots to a cell, counted from the bottom left."""
+class Plot:
+    """In braille: two by four dots to a cell, counted from the bottom left."""
 
-    def __init__(self, columns: int, rows: int) -> None:
-        self.columns, self.rows = columns, rows
-        self._bits: dict[tuple[int, int], int] = {}
-        self._styles: dict[tuple[int, int], str] = {}
-        self._marks: dict[tuple[int, int], Span] = {}
+    def __init__(
+        self,
+        scores: dict[Candidate, float],
+        records: list[Candidate],
+        attribute: str,
+        extent: float,
+        width: int,
+        rows: int,
+    ) -> None:
+        low, high = min(scores.values()), max(scores.values())
+        self._labels = [display.score(low), *[""] * (rows - 2), display.score(high) if high > low else ""]
+        self.margin = max(map(len, self._labels))
+        columns = max(1, width - self.margin - 1)
+        across, up = (columns * 2 - 1) / extent, (rows * 4 - 1) / (high - low or 1)
+        self._places = {
+            candidate: (round(min(extent, getattr(candidate, attribute)) * across), round((score - low) * up))
+            for candidate, score in scores.items()
+        }
+        self._best = records[-1]
+        self._cells = [[(" ", "")] * columns for _ in range(rows)]
+        for x, y in set(self._places.values()):
+            self._dot(x, y, "muted")
+        steps = [self._places[record] for record in records]
+        for (x, y), (next_x, next_y) in pairwise([*steps, (columns * 2 - 1, steps[-1][1])]):
+            for along in range(x, next_x + 1):
+                self._dot(along, y, "good")
+            for rise in range(min(y, next_y), max(y, next_y)):
+                self._dot(next_x, rise, "good")
 
-    def dot(self, x: int, y: int, style: str) -> None:
-        cell = (x // 2, y // 4)
-        self._bits[cell] = self._bits.get(cell, 0) | _DOT_BITS[x % 2][3 - y % 4]
-        self._styles[cell] = style
+    def _dot(self, x: int, y: int, style: str) -> None:
+        dots = max(_NO_DOTS, ord(self._cells[y // 4][x // 2][0])) | _DOT_BITS[x % 2][3 - y % 4]
+        self._cells[y // 4][x // 2] = chr(dots), style
 
-    def mark(self, x: int, y: int, span: Span) -> None:
-        self._marks[x // 2, y // 4] = span
-
-    def _cell(self, cell: tuple[int, int]) -> Span:
-        dots = (chr(0x2800 + self._bits[cell]), self._styles[cell]) if cell in self._bits else (" ", "")
-        return self._marks.get(cell, dots)
-
-    def lines(self) -> list[list[Span]]:
-        return [[self._cell((x, y)) for x in range(self.columns)] for y in reversed(range(self.rows))]
+    def lines(self, selected: Candidate | None) -> list[Line]:
+        cells = [list(row) for row in self._cells]
+        for candidate, mark in ((selected, ("●", "key")), (self._best, ("★", "warn"))):
+            if candidate in self._places:
+                x, y = self._places[candidate]
+                cells[y // 4][x // 2] = mark
+        return [
+            [(label.rjust(self.margin), "muted"), ("┤" if label else "│", "faint"), *row]
+            for label, row in zip(self._labels[::-1], cells[::-1], strict=True)
+        ]
 
 
 class ScoreChart(Lines, can_focus=True):
@@ -57,7 +83,10 @@ class ScoreChart(Lines, can_focus=True):
         self.feed = feed
         self.axis = "calls"
         self._subject = Subject()
-        self._drawn_for: object = None
+        self._scores: dict[Candidate, float] = {}
+        self._records: list[Candidate] = []
+        self._pool: object = None
+        self._plotted_for: object = None
 
     def subject(self) -> Subject:
         return self._subject
@@ -76,72 +105,33 @@ class ScoreChart(Lines, can_focus=True):
         """From one record to the next."""
         here = self.feed.view.proposals.get(self._subject.proposal or 0)
         index = (here and here.candidate) or 0
-        ahead = [each for each in self._records()[::direction] if (each.index - index) * direction > 0]
+        ahead = [each for each in self._records[::direction] if (each.index - index) * direction > 0]
         if ahead:
             self._subject = self.feed.subject_of(ahead[0].proposal)
             self.post_message(Moved(self))
 
-    def _plotted(self) -> list[Candidate]:
-        view = self.feed.view
-        return [each for each in view.candidates if not each.excluded and view.val_score(each) is not None]
-
-    def _records(self) -> list[Candidate]:
-        records: list[Candidate] = []
-        for candidate in self._plotted():
-            if not records or candidate.rank > records[-1].rank:
-                records.append(candidate)
-        return records
-
-    def _extent(self) -> float:
-        return float(getattr(self.feed.view.meter, AXES[self.axis][0]))
-
     def sync(self) -> None:
         view = self.feed.view
-        # Thousands of candidates take milliseconds to plot, and one more call moves nothing that can be seen.
-        progress = f"{self._extent():.3g}"
-        state = (view, len(view.candidates), view.best, view.status, self.axis, self._subject.proposal, progress)
-        if state != self._drawn_for:
-            self._drawn_for = state
-            self.redraw()
+        if (pool := (view, len(view.candidates), view.best, view.failure_score, len(view.answers))) != self._pool:
+            self._pool, self._records = pool, []
+            scores = ((each, view.val_score(each)) for each in view.candidates if not each.excluded)
+            self._scores = {candidate: score for candidate, score in scores if score is not None}
+            for candidate in self._scores:
+                if not self._records or candidate.rank > self._records[-1].rank:
+                    self._records.append(candidate)
+        self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
-        view, plotted = self.feed.view, self._plotted()
-        if not plotted or height < 3:
+        attribute, written = AXES[self.axis]
+        extent = getattr(self.feed.view.meter, attribute)
+        if not self._scores or height < 3:
             return [[("The curve starts once the seed is scored.", "muted")]]
-        if not self._extent():
+        if not extent:
             return [[(f"No {self.axis} recorded. ] changes the axis.", "muted")]]
-        scores = [view.val_score(each) or 0.0 for each in plotted]
-        low, high = min(scores), max(scores)
-        labels = {height - 2: display.score(low), 0: display.score(high) if high > low else ""}
-        margin = max(map(len, labels.values()))
-        canvas = self._plot(Braille(max(1, width - margin - 2), height - 1), plotted, low, high)
-        rows: list[Line] = [
-            [(labels.get(y, "").rjust(margin), "muted"), ("┤" if labels.get(y) else "│", "faint"), *row]
-            for y, row in enumerate(canvas.lines())
-        ]
-        end = AXES[self.axis][1](self._extent())
-        axis = [(" " * margin + "╰" + "─" * max(0, width - margin - len(end) - 3), "faint")]
-        return [*rows, spread(axis, [(f"{end} ", "muted")], width)]
-
-    def _plot(self, canvas: Braille, plotted: list[Candidate], low: float, high: float) -> Braille:
-        view, attribute, extent = self.feed.view, AXES[self.axis][0], self._extent()
-        across, up = (canvas.columns * 2 - 1) / extent, (canvas.rows * 4 - 1) / (high - low or 1)
-
-        def place(candidate: Candidate) -> tuple[int, int]:
-            x, y = min(extent, getattr(candidate, attribute)), (view.val_score(candidate) or 0.0) - low
-            return round(x * across), round(y * up)
-
-        for x, y in set(map(place, plotted)):
-            canvas.dot(x, y, "muted")
-        steps = [place(record) for record in self._records()]
-        now = (round(extent * across), steps[-1][1])
-        for (x, y), (next_x, next_y) in zip(steps, [*steps[1:], now], strict=True):
-            for along in range(x, next_x + 1):
-                canvas.dot(along, y, "good")
-            for rise in range(min(y, next_y), max(y, next_y)):
-                canvas.dot(next_x, rise, "good")
-        canvas.mark(*steps[-1], ("★", "warn"))
-        for candidate in plotted:
-            if candidate.proposal.id == self._subject.proposal and candidate is not view.best:
-                canvas.mark(*place(candidate), ("●", "key"))
-        return canvas
+        # Thousands of candidates take milliseconds to plot, and one more call moves nothing that can be seen.
+        if (state := (self._pool, attribute, f"{extent:.3g}", width, height)) != self._plotted_for:
+            self._plotted_for = state
+            self._plot = Plot(self._scores, self._records, attribute, extent, width - 1, height - 1)
+        selected = wording.candidate_of(self.feed.view, self.feed.view.proposals.get(self._subject.proposal or 0))
+        axis = [(" " * self._plot.margin + "╰" + "─" * (width - self._plot.margin - len(written(extent)) - 3), "faint")]
+        return [*self._plot.lines(selected), spread(axis, [(f"{written(extent)} ", "muted")], width)]

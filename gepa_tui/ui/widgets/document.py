@@ -78,12 +78,17 @@ class Document(Scroller):
         return self.with_bar(rows)
 
     def render_line(self, y: int) -> Strip:
-        return super().render_line(y).apply_offsets(0, self.top + y)
+        """Selecting needs each segment tagged with its place, which doubles the cost of a row."""
+        strip = super().render_line(y)
+        return strip.apply_offsets(0, self.top + y) if self.mouse_hover else strip
+
+    def on_enter(self) -> None:
+        self.refresh()
 
     def redraw(self) -> None:
         top = self.top
         super().redraw()
-        if self.top != top:
+        if self.top != top and self.mouse_hover:
             self.refresh()
 
     def selection_updated(self, selection: Selection | None) -> None:

@@ -3,12 +3,16 @@
 It scrolls by itself because a `ScrollView` lays the whole screen out again each time a stream gains a row.
 """
 
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import ClassVar
 
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -56,28 +60,51 @@ class Lines(Clickable):
         super().__init__(id=id, classes=classes, name=name)
         self.auto_links = False
         self._frame: list[Line] = []
+        self._frame_size = Size()
 
     def draw(self, width: int, height: int) -> list[Line]:
         """The rows in view."""
         return []
 
+    def reshape(self) -> None:
+        """Called before it is drawn at a new size."""
+
+    def _draw_frame(self) -> None:
+        size = self.size
+        size_before, self._frame_size = self._frame_size, size
+        if size.area:
+            if size != size_before:
+                self.reshape()
+            self._frame = self.draw(*size)
+
     def redraw(self) -> None:
         width, height = self.size
-        if not (width and height):
-            return
-        old, self._frame = self._frame, self.draw(width, height)
+        old = self._frame
+        self._draw_frame()
         changed = [y for y in range(height) if old[y : y + 1] != self._frame[y : y + 1]]
         if changed:
             self.refresh(*(Region(0, y, width, 1) for y in changed))
 
     def on_resize(self) -> None:
-        self.redraw()
         self.post_message(Stale())
 
+    @cached_property
+    def _canvas(self) -> tuple[Style, Ink, int]:
+        """Looking these up takes longer than drawing a row, so it is done once a repaint."""
+        return self.rich_style, self.ink, self.size.width
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.__dict__.pop("_canvas", None)
+        # The Resize event comes only after this repaint, which would show the old rows for a frame.
+        if self.size != self._frame_size:
+            self._draw_frame()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        base, style, width = self.rich_style, self.ink.style, self.size.width
+        base, ink, width = self._canvas
         line = fit(self._frame[y] if y < len(self._frame) else (), width)
-        return Strip([Segment(text, base + style(names)) for text, names in line], width)
+        runs = groupby(line, key=itemgetter(1))
+        return Strip([Segment("".join(map(itemgetter(0), run)), base + ink.style(names)) for names, run in runs], width)
 
 
 class Scroller(Lines, can_focus=True):
@@ -125,8 +152,9 @@ class Scroller(Lines, can_focus=True):
     def with_bar(self, rows: list[Line]) -> list[Line]:
         if not self.last_top:
             return rows
-        length = max(1, self.page_height**2 // self.row_count())
-        start = round((self.page_height - length) * min(1, self.top / self.last_top))
+        height = self.page_height
+        length = max(1, height**2 // self.row_count())
+        start = round((height - length) * min(1, self.top / self.last_top))
         return [[*row, ("▐" if start <= y < start + length else " ", "faint")] for y, row in enumerate(rows)]
 
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:

@@ -22,6 +22,7 @@ _LINGER_SECONDS = 8
 _NARROWEST_PANE = 30
 _LOWEST_PANE = 8
 _MOST_PANES = 16
+_PANES_A_FRAME = 3
 
 
 class Lanes:
@@ -174,6 +175,8 @@ class LiveArea(Widget):
         self.list = LiveList(feed)
         self.panes: list[LivePane] = []
         self._arranged_for: object = None
+        self._due: list[int] = []
+        self._next = 0
 
     def compose(self) -> ComposeResult:
         yield self.list
@@ -196,13 +199,28 @@ class LiveArea(Widget):
         if self._arranged_for != (count, columns):
             self._arranged_for = count, columns
             self._arrange(count, columns)
+        self._due = list(range(count))
         for place, pane in enumerate(self.panes[:count]):
-            if pane.is_attached:
-                pane.sync(place, proposals[place] if proposals else None)
+            if pane.proposal is not (proposal := proposals[place] if proposals else None) or not pane.paragraphs:
+                pane.sync(place, proposal)
         if not count:
             self.list.sync(proposals)
         if focused and not focused.display:
             self._hand_over(held)
+
+    def sync_streams(self) -> None:
+        if self.list.display:
+            self.list.redraw()
+        else:
+            self._due = list(range(len(self.shown)))
+
+    def draw_due(self) -> None:
+        """A few panes a frame, in turn. A key that arrives meanwhile waits for the frame to end."""
+        self._due.sort(key=lambda place: (place - self._next) % _MOST_PANES)
+        for place in self._due[:_PANES_A_FRAME]:
+            self._next = place + 1
+            self.panes[place].sync(place, self.panes[place].proposal)
+        del self._due[:_PANES_A_FRAME]
 
     def _arrange(self, count: int, columns: int) -> None:
         if missing := [LivePane(self.feed) for _ in range(count - len(self.panes))]:

@@ -25,6 +25,7 @@ class RowList(Scroller, Generic[Key]):
         self.keys: list[Key] = []
         self.all_keys: list[Key] = []
         self._places: dict[Key | None, int] = {}
+        self._shows_cursor = True
 
     def header(self, width: int) -> Line:
         return ()
@@ -45,7 +46,7 @@ class RowList(Scroller, Generic[Key]):
         old, query = self._places.get(self.cursor), self.query_text.lower()
         self.all_keys = keys
         self.keys = [key for key in keys if query in self.searchable(key).lower()] if query else keys
-        anchor = self.cursor if old is not None and 0 <= old - self.top < self.page_height else self._key_at_top()
+        anchor = self.cursor if self._shows_cursor else self._key_at_top()
         before, self._places = self._places, {key: place for place, key in enumerate(self.keys)}
         if anchor in before and anchor in self._places and self.last_top:
             self.top = max(0, self.top + self._places[anchor] - before[anchor])
@@ -65,10 +66,14 @@ class RowList(Scroller, Generic[Key]):
 
     def put_cursor(self, key: Key) -> None:
         if key in self._places:
-            self.cursor, place = key, self._places[key]
-            margin = min(2, (self.page_height - 1) // 2)
-            self.top = max(min(self.top, place - margin), place + margin + 1 - self.page_height)
-            self.slide(0)
+            self.cursor, self._shows_cursor = key, True
+            if self.size.height:
+                self._scroll_to_cursor(margin=min(2, (self.page_height - 1) // 2))
+
+    def _scroll_to_cursor(self, margin: int) -> None:
+        place = self._places[self.cursor]
+        self.top = max(min(self.top, place - margin), place + margin + 1 - self.page_height)
+        self.top = max(0, min(self.top, self.last_top))
 
     def action_move(self, rows: int) -> None:
         if self.keys:
@@ -76,9 +81,9 @@ class RowList(Scroller, Generic[Key]):
         self.post_message(Moved(self))
         self.redraw()
 
-    def on_resize(self) -> None:
-        if self.cursor is not None:
-            self.put_cursor(self.cursor)
+    def reshape(self) -> None:
+        if self._shows_cursor and self.keys:
+            self._scroll_to_cursor(margin=min(1, (self.page_height - 1) // 2))
 
     def on_focus(self) -> None:
         self.call_next(self.redraw)
@@ -107,6 +112,7 @@ class RowList(Scroller, Generic[Key]):
             paragraphs: list[Paragraph] = [say(line, "muted") for line in message.split("\n")]
             return [drawn(row, width) for paragraph in paragraphs for row in wrap(paragraph, width)]
         self.top = min(self.top, max(self.last_top, self._places[self.cursor]))
+        self._shows_cursor = 0 <= self._places[self.cursor] - self.top < self.page_height
         rows: list[Line] = []
         for key in self.keys[self.top : self.top + self.page_height]:
             line = fit(self.row(key, width - 1), width - 1)
