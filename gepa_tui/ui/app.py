@@ -32,6 +32,8 @@ def _run(folder: RunFolder | None) -> None:
     # Keys are read and frames are written on other threads, which would each wait 5 ms for a busy main thread.
     sys.setswitchinterval(0.001)
     app.run()
+    if app.failure:
+        raise app.failure
     if app.return_code:
         raise SystemExit(app.return_code)
     if (feed := app.feed) and feed.folder.journal.exists() and (feed.live.started or not feed.live.refusal):

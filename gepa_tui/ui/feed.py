@@ -1,7 +1,6 @@
 """Everything that the screen knows of one run: the view, live or replayed, and what is streaming."""
 
 import time
-from bisect import bisect_right
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -41,9 +40,13 @@ class Replay:
         self.step = max(0, min(step, self.last))
         self.playing = self.playing and self.step < self.last
 
+    @property
+    def is_caught_up(self) -> bool:
+        return self.view.seq == self._steps[self.step]
+
     def catch_up(self) -> bool:
         """Apart from `go`, so that a drag along the timeline folds the run once a frame."""
-        if bisect_right(self._steps, self.view.seq) - 1 == self.step:
+        if self.is_caught_up:
             return False
         if self._steps[self.step] < self.view.seq:
             self.view = RunView()
@@ -57,7 +60,7 @@ class Feed:
         self.reader = JournalReader(folder)
         self.live = RunView()
         self.replay: Replay | None = None
-        self.log = Log(folder.log)
+        self.log = Log(folder)
         self.turn = lru_cache(256)(self.reader.turn)
         self.revision = 0
         """Rises whenever `view` changes."""

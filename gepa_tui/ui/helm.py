@@ -61,8 +61,10 @@ class Helm:
         else:
             return None
         self._footer.tell(f"{doing}…", "muted")
-        self._awaited[number] = asyncio.get_running_loop().create_future()
-        return await self._awaited[number]
+        return await self._await(number)
+
+    def _await(self, number: int) -> asyncio.Future[CommandAnswered | None]:
+        return self._awaited.setdefault(number, asyncio.get_running_loop().create_future())
 
     def deliver(self) -> None:
         view = self._feed.live
@@ -91,7 +93,7 @@ class Helm:
         if feed.folder.is_live():
             raise InputError("The run's last worker is still going. Try again once it has ended.")
         if changes := changes_in(values, view.settings):
-            feed.reader.submit(Configure(changes))
+            self._await(feed.reader.submit(Configure(changes)))
         number = feed.reader.submit(command) if command else None
         launcher.resume(feed.folder, attended=True)
         feed.poll()

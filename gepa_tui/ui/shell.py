@@ -9,6 +9,7 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from gepa_tui.errors import InputError
 from gepa_tui.journal.folder import RunFolder
 from gepa_tui.ui import ink
 from gepa_tui.ui.actions import ACTIONS
@@ -26,6 +27,7 @@ class GepaApp(App[None]):
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.feed = Feed(folder) if folder else None
         """Of the run that was opened last."""
+        self.failure: InputError | None = None
         for theme in (ink.DARK, ink.LIGHT, ink.COLOURLESS):
             self.register_theme(theme)
         preferred = ink.COLOURLESS.name if self.no_color else ink.preferred_theme()
@@ -47,6 +49,14 @@ class GepaApp(App[None]):
     def on_unmount(self) -> None:
         if self.feed:
             self.feed.stop_watching()
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Records are read as they are drawn, so a damaged journal can surface anywhere. It needs no traceback."""
+        if isinstance(error, InputError):
+            self.failure = error
+            self.exit()
+        else:
+            super()._handle_exception(error)
 
     def action_switch_theme(self) -> None:
         if not self.no_color:

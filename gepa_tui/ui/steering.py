@@ -60,7 +60,7 @@ class Steering:
         if subject.session:
             return view.sessions[subject.session]
         if view.sessions:
-            raise InputError("No session made what the cursor is on. Press 2 and pick a session.")
+            raise InputError("This proposal has no session yet. Press 2 to pick one.")
         if view.started and not view.reflectors:
             raise InputError("This run has no sessions: its proposer calls a model by itself.")
         raise InputError("There is no session yet. One opens with the first reflection.")

@@ -1,11 +1,10 @@
 """Text that grows while it is watched: a turn in flight, and the run's log."""
 
-import codecs
-import os
 from collections.abc import Iterable
-from pathlib import Path
 
 from gepa_tui.display import without_escapes
+from gepa_tui.journal.folder import RunFolder
+from gepa_tui.journal.log import LogTail
 from gepa_tui.ui.text import Paragraph, say
 
 _LOOKS = {
@@ -14,7 +13,7 @@ _LOOKS = {
     "tool": (("▸ ", "info"), "info"),
     "retry": (("! ", "warn"), "warn"),
 }
-_LOG_BYTES = 400_000
+_LOG_CHARACTERS = 100_000
 _LOG_LINES = 10_000
 _LONGEST_LOG_LINE = 10_000
 
@@ -37,34 +36,23 @@ class Stream:
 
 
 class Log:
-    """The end of the worker's output. However much was printed, one look reads a bounded amount."""
+    """The end of the worker's output."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, folder: RunFolder) -> None:
         self.paragraphs: list[Paragraph] = []
-        self._path = path
-        self._offset = 0
+        self._path = folder.log
+        self._tail = LogTail(folder, from_start=True)
         self._unfinished = ""
-        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
 
     def read(self) -> bool:
         """Whether there was more."""
-        try:
-            # Someone else's run may hold a link or a pipe under this name.
-            descriptor = os.open(self._path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        except OSError:
-            return False
-        with os.fdopen(descriptor, "rb") as file:
-            size = os.fstat(descriptor).st_size
-            if size == self._offset:
-                return False
-            start = max(self._offset if self._offset < size else 0, size - _LOG_BYTES)
-            file.seek(start)
-            text = self._decode(file.read(size - start))
-        if start > self._offset:
-            text = f"\n[{start - self._offset:,} bytes are left out here. See {self._path.name}]\n{text}"
-        self._offset = size
-        self._append(text)
-        return True
+        # Someone else's run may hold a link or a pipe under this name.
+        text = self._tail.read() if self._path.is_file() and not self._path.is_symlink() else ""
+        if (left_out := len(text) - _LOG_CHARACTERS) > 0:
+            text = f"\n[{left_out:,} characters are left out here. See {self._path.name}]\n{text[left_out:]}"
+        if text:
+            self._append(text)
+        return bool(text)
 
     def _append(self, text: str) -> None:
         if self._unfinished:

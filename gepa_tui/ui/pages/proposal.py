@@ -92,7 +92,7 @@ def _component_diff(name: str, old: str, new: str, copied: tuple[str, ...]) -> l
     lines = diffs.diff(display.sanitise(old), display.sanitise(new))
     added, removed = diffs.counts(lines)
     page = heading(name, f"+{added} -{removed}")
-    for hunk in diffs.hunks(lines, context=3):
+    for hunk in diffs.hunks(lines):
         if hunk[0] is not lines[0]:
             page.append(say(f"⋯ line {hunk[0].number}", "info"))
         for line in hunk:

@@ -1,5 +1,6 @@
 """The run screen's panes: where they are, which has the cursor, and keeping them in step with the feed."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 from textual import events
@@ -80,7 +81,10 @@ class Cockpit(Screen[None]):
         """What an action applies to."""
         picker = self.detail.front if self.pane is self.detail else self.pane
         found = picker.subject() if isinstance(picker, Pointer | TurnList) else Subject()
-        return self.subject if found == Subject() else found
+        found = self.subject if found == Subject() else found
+        # The seed, a merge and an edit have no session, so there the other tree's cursor says which is meant.
+        awaits_one = found.proposal in self.feed.view.open_proposals and found.proposal != 0
+        return found if found.session or awaits_one else replace(found, session=self.sessions.subject().session)
 
     @property
     def searched(self) -> Scroller | None:

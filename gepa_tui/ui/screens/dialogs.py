@@ -24,7 +24,8 @@ from gepa_tui.ui.widgets.rows import RowList
 Result = TypeVar("Result")
 Values = dict[str, str]
 FIELD_KEYS: list[BindingType] = [
-    Binding("enter", "submit", priority=True),
+    # With priority it would overtake letters that were typed just before it.
+    Binding("enter", "submit"),
     Binding("down", "app.focus_next", priority=True),
     Binding("up", "app.focus_previous", priority=True),
 ]
@@ -51,6 +52,10 @@ class Dialog(ModalScreen[Result | None]):
 
     async def action_do(self, action: str) -> None:
         await self.run_action(action)
+
+    async def on_input_submitted(self, event: Input.Submitted) -> None:
+        if event.input.has_class("field"):
+            await self.run_action("submit")
 
     def action_cancel(self) -> None:
         self.answer(None)

@@ -181,8 +181,8 @@ class ScoreGrid(RowList[int]):
         for example in self._columns():
             glyph, style = self._cell(scores[example]) if example in scores else (" ", "")
             if example == self.column:
-                glyph, style = ("◉", f"{style} bold") if key == self.cursor else (glyph, f"{style} selected")
-            line.append((glyph + gap, style))
+                style += " caret" if key == self.cursor else " linked"
+            line += [(glyph, style), (gap, "")]
         return line
 
     def preview(self) -> list[Paragraph]:

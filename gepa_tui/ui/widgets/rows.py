@@ -104,7 +104,7 @@ class RowList(Scroller, Generic[Key]):
 
     def highlighted(self, line: Line) -> Line:
         highlight = "cursor" if self.has_focus else self.resting_cursor
-        return [(text, f"{style} {highlight}") for text, style in line]
+        return [(text, style if style.endswith("caret") else f"{style} {highlight}") for text, style in line]
 
     def draw(self, width: int, height: int) -> list[Line]:
         if not self.keys:

@@ -83,5 +83,5 @@ class SessionTree(TreeList[str]):
         if names_harness and origin == "new" and len(view.reflectors) > 1:
             origin = wording.reflector_of(view, first.id)
         if len(guides) + len(name) + len(origin) >= room:
-            origin = origin.replace(" by you", " you").replace("your ", "")
+            origin = f"you {origin.removesuffix(' by you')}" if origin.endswith(" by you") else origin.split()[-1]
         return fit([(guides, "faint"), mark, (name, "muted" if last.replaced_by else ""), (origin, style)], room)
