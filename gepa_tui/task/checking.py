@@ -21,7 +21,7 @@ from gepa_tui.journal.folder import RunFolder
 from gepa_tui.journal.view import RunView
 from gepa_tui.reflection.proposer import BadReply, Reflection
 from gepa_tui.task.command_evaluator import CommandEvaluator
-from gepa_tui.task.forecast import VALIDATED, Rates, forecast, total
+from gepa_tui.task.forecast import Rates, forecast, total, validated_share
 from gepa_tui.task.loading import build_problem
 from gepa_tui.task.schema import Task
 from harnesses.errors import SessionError
@@ -81,7 +81,8 @@ def check_task(task: Task) -> Iterator[Finding]:
     if call_seconds is None or turn_seconds is None:
         return
     buys = forecast(task, len(problem.val), len(problem.test or ()), rates)
-    basis = f"this one try, if {VALIDATED:.0%} of proposals earn a validation; sessions cost more as they grow"
+    validated = validated_share(task, len(problem.val))
+    basis = f"this one try, if {validated:.0%} of proposals earn a validation; sessions cost more as they grow"
     details = {"from": basis, "dollars": "reflection only, as the evaluator reports no cost_usd" * is_unmetered}
     yield Finding("ok", "budget", str(buys), details)
 

@@ -13,8 +13,9 @@ from gepa_tui.task.sources import read_sources, seed_of, whole_texts
 from harnesses.prices import Price, listed_price
 from harnesses.turns import estimate_tokens
 
-VALIDATED = 1 / 3
-"""The share of proposals that is taken to earn a whole validation."""
+_VALIDATED, _FOLDS = 1 / 3, 1 / 7
+"""The share of proposals that is taken to get a whole validation: each on its own, or as a fold of the others."""
+_CHEAP_VALIDATION = 8
 TURN_TOKENS = (4000, 1000)
 
 
@@ -51,15 +52,14 @@ class Forecast:
 
 def forecast(task: Task, val: int, test: int, rates: Rates) -> Forecast:
     """Each resource has a fixed part, for the seed and the held-out scores, and a part for each proposal."""
-    minibatch = task.search.minibatch if task.data else 1
-    fixed, each = val + 2 * test, 2 * minibatch + VALIDATED * val
+    fixed, each = val + 2 * test, _minibatch_calls(task, val) + validated_share(task, val) * val
     uses = {"proposals": (0.0, 1.0), "metric_calls": (float(fixed), each)}
     if rates.call_usd is not None and rates.turn_usd is not None:
         uses["usd"] = (fixed * rates.call_usd, each * rates.call_usd + rates.turn_usd)
     if rates.call_seconds is not None and rates.turn_seconds is not None:
         busy = rates.call_seconds / task.evaluator.lanes
         waiting = rates.turn_seconds + 2 * rates.call_seconds
-        uses["minutes"] = (fixed * busy / 60, _seconds_a_proposal(task, each * busy, waiting) / 60)
+        uses["minutes"] = (fixed * busy / 60, _seconds_a_proposal(task, val, each * busy, waiting) / 60)
     affordable = {
         name: max(0, math.floor((cap - start) / step))
         for name, (start, step) in uses.items()
@@ -72,10 +72,30 @@ def forecast(task: Task, val: int, test: int, rates: Rates) -> Forecast:
     return Forecast(affordable[limit], round(totals["metric_calls"]), totals.get("usd"), totals.get("minutes"), limit)
 
 
-def _seconds_a_proposal(task: Task, evaluating: float, waiting: float) -> float:
+def validated_share(task: Task, val: int) -> float:
+    return _FOLDS if _folds(task, val) else _VALIDATED
+
+
+def _folds(task: Task, val: int) -> bool:
+    return task.search.effective_schedule == "pipeline" and val > _CHEAP_VALIDATION
+
+
+def _has_agents(task: Task) -> bool:
+    return any(reflector.harness not in (None, "lm") for reflector in task.reflector)
+
+
+def _minibatch_calls(task: Task, val: int) -> float:
+    """Of a parent and its child. The pipeline judges them on several minibatches, and a fold on none."""
+    if not task.data:
+        return 2
+    draws = 3 if _has_agents(task) and task.search.effective_schedule == "pipeline" else 1 + _folds(task, val)
+    return 2 * draws * task.search.minibatch * (1 - _FOLDS * _folds(task, val))
+
+
+def _seconds_a_proposal(task: Task, val: int, evaluating: float, waiting: float) -> float:
     if task.search.effective_schedule == "pipeline":
-        has_agents = any(reflector.harness not in (None, "lm") for reflector in task.reflector)
-        return max(evaluating, waiting / (task.search.width or (AGENT_LANES if has_agents else LANES)))
+        lanes = AGENT_LANES if _has_agents(task) else LANES
+        return max(evaluating, waiting / (task.search.width or (lanes if _folds(task, val) else lanes // 2)))
     shape = SAMPLING.fullmatch(task.search.sampling or "")
     return evaluating + waiting / (int(shape[1]) * int(shape[2]) if shape else 1)
 

@@ -102,10 +102,21 @@ def test_check_names_each_part_that_fails(tmp_path, server, clean_env):
 
 
 def test_a_forecast_ends_at_the_first_limit(tmp_path):
-    task = read_task(write_task(tmp_path, budget={"metric_calls": 1690, "usd": 1, "proposals": 500}))
+    budget = {"metric_calls": 1690, "usd": 1, "proposals": 500}
+    task = read_task(write_task(tmp_path, budget=budget, search={"schedule": "rounds"}))
     assert str(forecast(task, 30, 30, Rates())).startswith("about 100 proposals, 1,690 metric calls, an unknown cost")
     priced = forecast(task, 30, 30, Rates(0.001, 0.024, 1.0, 30.0))
     assert (priced.proposals, priced.limit) == (22, "usd") and priced.usd <= 1 and priced.minutes > 1
+
+
+def test_the_pipelines_forecast_allows_for_folds_and_an_agents_larger_minibatches(tmp_path):
+    def proposals(val, **sections):
+        task = read_task(write_task(tmp_path, budget={"metric_calls": 2000}, **sections))
+        return forecast(task, val, 0, Rates()).proposals
+
+    rounds = {"schedule": "rounds"}
+    assert proposals(8) == proposals(8, search=rounds)
+    assert proposals(100) > proposals(100, reflector=[{"harness": "claude_code"}]) > proposals(100, search=rounds)
 
 
 def test_tests_are_scored_by_their_exit_code():
