@@ -12,6 +12,7 @@ from gepa_tui import display
 from gepa_tui.reflection import edits
 from gepa_tui.reflection.changes import change
 from gepa_tui.reflection.fences import fence
+from gepa_tui.reflection.fitting import USUAL_ROOM, fitted
 from gepa_tui.reflection.guards import Guards
 from gepa_tui.reflection.kinds import Kind, guess_kind
 from gepa_tui.reflection.proposer import Sibling
@@ -19,8 +20,6 @@ from harnesses.turns import Content
 
 Records = Sequence[Mapping[str, Any]]
 
-VALUE_LIMIT = 200_000
-FEEDBACK_LIMIT = 600_000
 EDITS_FROM = 3_000
 """A text of this many characters costs more to write out than edits cost in failed matches."""
 
@@ -52,30 +51,24 @@ def render_records(records: Records) -> tuple[str, list[dict[str, Any]]]:
     return text["text"], images
 
 
-def _clipped(value: Any, advice: str) -> Any:
-    if isinstance(value, dict):
-        return {key: _clipped(item, advice) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_clipped(item, advice) for item in value]
-    return display.clip(value, VALUE_LIMIT, advice) if isinstance(value, str) else value
-
-
 class Prompts(ABC):
-    def reflection(self, name: str, candidate: Mapping[str, str], records: Records, trace_file: str | None) -> Content:
+    """`room` is how many characters the feedback, or a fold's edits, may take."""
+
+    def reflection(
+        self, name: str, candidate: Mapping[str, str], records: Records, trace_file: str | None, room: int = USUAL_ROOM
+    ) -> Content:
         advice = f"; the whole is under {trace_file}" if trace_file else ""
-        feedback, images = render_records([_clipped(dict(record), advice) for record in records])
-        text = self._reflection(name, candidate, display.clip(feedback, FEEDBACK_LIMIT, advice))
+        feedback, images = render_records(fitted([dict(record) for record in records], room, advice))
+        text = self._reflection(name, candidate, display.clip(feedback, room, advice))
         return [{"type": "text", "text": text}, *images] if images else text
 
-    def fold(self, name: str, leader: Mapping[str, str], siblings: Sequence[Sibling]) -> str:
+    def fold(self, name: str, leader: Mapping[str, str], siblings: Sequence[Sibling], room: int = USUAL_ROOM) -> str:
+        changes = [change(sibling.before[name], sibling.after[name], room // len(siblings)) for sibling in siblings]
         sections = [
             f"Combine several improvements into the best version so far of `{name}`.",
             f"## Current text\n{fence(leader[name])}",
             "Each edit below was made to this text or to a relative of it, and raised the score on a few examples.",
-            *(
-                f"## Edit {number} ({sibling.evidence})\n{change(sibling.before[name], sibling.after[name], 40_000)}"
-                for number, sibling in enumerate(siblings, 1)
-            ),
+            *(f"## Edit {place + 1} ({siblings[place].evidence})\n{edit}" for place, edit in enumerate(changes)),
             "## Your task\nCarry what each edit adds or fixes over to the current text, and keep everything in it that"
             " works. Say each thing once. Where edits conflict, choose the more general one.",
             self._how_to_answer(name, leader[name]),

@@ -15,8 +15,8 @@ class NoText(BadReply):
 
 
 class Truncated(BadReply):
-    def __init__(self) -> None:
-        super().__init__("The reply was truncated before its text ended.")
+    def __init__(self, cause: str = "before its text ended") -> None:
+        super().__init__(f"The reply was truncated {cause}.")
 
 
 def _after_thinking(reply: str) -> str:

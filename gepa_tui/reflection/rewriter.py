@@ -1,11 +1,29 @@
 """The built-in proposer: one prompt for each component, and one more if the reply holds no text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
+from gepa_tui.reflection.fitting import LEAST_ROOM, MOST_ROOM, ROOM_BESIDE_FILES, room_in
 from gepa_tui.reflection.prompts import Prompts
 from gepa_tui.reflection.proposer import BadReply, Dialogue, Draft, Proposer, Reflection, Sibling
 from gepa_tui.reflection.replies import NoText, Truncated, proposed_text
-from harnesses.turns import Content, Turn
+from harnesses.errors import SessionError
+from harnesses.turns import Content, Turn, text_of
+
+Writer = Callable[[int], Content]
+"""Writes a prompt whose evidence takes at most this many characters."""
+
+
+async def _ask_until_it_fits(dialogue: Dialogue, write: Writer, room: int) -> tuple[Content, Turn]:
+    """A window may be unknown, and some text takes a token for each character, so the provider has the last word."""
+    while True:
+        prompt = write(room)
+        try:
+            return prompt, await dialogue.ask(prompt)
+        except SessionError as error:
+            room = min(room, len(text_of(prompt))) // 3
+            if error.kind != "context" or room < LEAST_ROOM or write(room) == prompt:
+                raise
 
 
 class Rewriter(Proposer):
@@ -20,8 +38,9 @@ class Rewriter(Proposer):
         draft = Draft({})
         for name in reflection.components:
             if records := reflection.dataset.get(name):
-                prompt = self._prompts.reflection(name, reflection.candidate, records, reflection.trace_file)
-                await self._rewrite(draft, name, reflection.candidate[name], prompt, reflection.dialogue)
+                write = partial(self._prompts.reflection, name, reflection.candidate, records, reflection.trace_file)
+                most = ROOM_BESIDE_FILES if reflection.trace_file else MOST_ROOM
+                await self._rewrite(draft, name, reflection.candidate[name], write, reflection.dialogue, most)
         if not draft.texts:
             raise BadReply(f"The evaluator gave no feedback on {', '.join(reflection.components)}.")
         return draft
@@ -33,11 +52,14 @@ class Rewriter(Proposer):
             if len(editors) == 1 and editors[0].before[name] == current:
                 draft.texts[name] = editors[0].after[name]
             elif editors:
-                await self._rewrite(draft, name, current, self._prompts.fold(name, leader, editors), dialogue)
+                await self._rewrite(draft, name, current, partial(self._prompts.fold, name, leader, editors), dialogue)
         return draft
 
-    async def _rewrite(self, draft: Draft, name: str, current: str, prompt: Content, dialogue: Dialogue) -> None:
-        turn = await dialogue.ask(prompt)
+    async def _rewrite(
+        self, draft: Draft, name: str, current: str, write: Writer, dialogue: Dialogue, most: int = MOST_ROOM
+    ) -> None:
+        room = min(most, room_in(dialogue.session.harness.context_limit()))
+        prompt, turn = await _ask_until_it_fits(dialogue, write, room)
         try:
             text = self._text_of(turn, current)
         except NoText as problem:
@@ -50,6 +72,6 @@ class Rewriter(Proposer):
 
     def _text_of(self, turn: Turn, current: str) -> str:
         if turn.truncated:
-            raise Truncated
+            raise Truncated("at the model's token limit. Raise the reflector's max_tokens")
         text = proposed_text(turn.reply, current, accepts_edits=self._prompts.accepts_edits(current))
         return self._prompts.tidy(text, current)

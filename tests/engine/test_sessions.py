@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from gepa_tui.engine.entry import run_problem
+from gepa_tui.errors import RunFailed
 from gepa_tui.journal import commands as c
 from gepa_tui.journal.folder import RunFolder
 from gepa_tui.journal.settings import SESSION_STRATEGIES
@@ -102,13 +103,36 @@ def test_a_full_session_resets_itself_and_keeps_its_proposal(tmp_path, limit_is_
     assert "failed" not in {proposal.outcome for proposal in view.proposals.values()}
 
 
+@pytest.mark.parametrize("limit_is_known", [True, False])
+def test_huge_traces_are_clipped_until_they_fit_a_small_window(tmp_path, limit_is_known):
+    def verbose(candidate, example):
+        score, side_info = toy.evaluate(candidate, example)
+        return score, side_info | {"Log": "x" * 2_000_000}
+
+    def small_window(request):
+        if len(str(request)) > 24_000:
+            assert not limit_is_known
+            raise SessionError("context", "too long")
+        assert "characters clipped" in request
+        return toy.reflect(request)
+
+    class Small(FunctionHarness):
+        def context_limit(self):
+            return 8000 if limit_is_known else None
+
+    view = toy.run(tmp_path, verbose, Small(small_window), val=2, session_strategy="none", proposals=2)
+    assert [bool(each.after) for each in view.proposals.values() if each.id] == [True, True]
+
+
 def test_a_reply_without_text_is_asked_for_once_more(tmp_path):
     def reluctant(request):
         return "Sorry." if isinstance(request, str) else toy.reflect(request[0]["content"])
 
     view = toy.run(tmp_path / "second", reflector=reluctant, session_strategy="none", proposals=4)
     assert all(len(each.turns) == 2 and each.after for each in view.proposals.values() if each.id)
-    view = toy.run(tmp_path / "never", reflector=lambda request: "Sorry.", proposals=2)
+    with pytest.raises(RunFailed, match="No reflection succeeded"):
+        toy.run(tmp_path / "never", reflector=lambda request: "Sorry.", proposals=2)
+    view = toy.read(tmp_path / "never")
     assert [(len(each.turns), each.outcome) for each in view.proposals.values() if each.id] == [(2, "failed")] * 2
     assert view.meter.calls == 12 + 2 * 3
 

@@ -40,6 +40,14 @@ def test_a_huge_trace_is_clipped_with_a_marker():
     assert all(part in prompt for part in ("startx", "xend", "characters clipped; the whole is under traces/p1/"))
 
 
+def test_long_values_share_the_room_and_short_ones_stay_whole():
+    records = [{"Log": letter * 1_000_000, "Feedback": f"verdict {letter} " * 50} for letter in "XYZ"]
+    prompt = TemplatePrompts("<curr_param><side_info>").reflection("p", {"p": ""}, records, None, room=30_000)
+    assert 20_000 < len(prompt) <= 30_000
+    assert all(record["Feedback"].strip() in prompt for record in records)
+    assert prompt.count("X") == prompt.count("Y") == prompt.count("Z")
+
+
 def test_images_travel_as_content_parts():
     text, image = TaskPrompts().reflection("p", {"p": "a"}, [{"Plot": Image(url="data:image/png;base64,AA")}], None)
     assert "[IMAGE-1" in text["text"]
