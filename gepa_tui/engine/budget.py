@@ -7,7 +7,7 @@ from gepa_tui import display
 from gepa_tui.engine.control import Control, SearchOver
 from gepa_tui.engine.recorder import Recorder
 from gepa_tui.evaluation.evaluator import Rollout
-from gepa_tui.journal.events import AgentSample, Metered
+from gepa_tui.journal.events import AgentSample, Metered, RunEnded
 from harnesses.turns import Usage
 
 _ROUNDING = 1e-9
@@ -96,6 +96,14 @@ class Budget:
         limit = display.dollars(self._view.settings.usd)
         needed = f": going on takes about {display.dollars(wanted)} more" if wanted else ""
         return f"The budget of {limit} is used up{needed}."
+
+    def lateness(self, seconds_needed: float = 0.0) -> str | None:
+        """Why there is no time for more, if there is none. An estimate is not remembered, so its verdict is."""
+        if (minutes := self._view.settings.minutes) is None:
+            return None
+        ending = RunEnded("finished", f"The budget of {minutes:g} minutes is used up.")
+        is_late = ending == self._view.last_ending or self._control.seconds + seconds_needed >= minutes * 60
+        return ending.reason if is_late else None
 
     def require(self, calls: int, turns_usd: float = 0.0) -> None:
         if reason := self.shortfall(calls, turns_usd):

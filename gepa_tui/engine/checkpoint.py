@@ -39,7 +39,12 @@ class Checkpoint:
         if data := self._recorder.journal.checkpoint(name):
             unpickler = _Unpickler(io.BytesIO(data))
             unpickler.find = lambda key: self._shared[key] if key in self._shared else self._session(key)
-            if (state := unpickler.load()) is not None:
+            try:
+                state = unpickler.load()
+            except Exception as error:
+                self._recorder.emit(Noticed(f"The {name} cannot be restored ({error!r}), so it starts afresh."))
+                return
+            if state is not None:
                 restore(state)
 
     def keep_object(self, role: str, thing: Any) -> None:

@@ -61,6 +61,8 @@ class Dispatcher:
         self._throttle = Throttle("The evaluator", control)
         self._minibatches: deque[_Item] = deque()
         self._validations: deque[_Item] = deque()
+        # Minibatches go first, but not always: with few workers the lanes would starve every validation.
+        self._picks = itertools.cycle((3, 2, 1, 0))
         self._awaited: dict[str, _Item] = {}
         self._is_scheduled = self._has_answered = False
         self._noticed_at = -_NOTICE_EVERY
@@ -164,6 +166,8 @@ class Dispatcher:
         queues = [queue for queue in (self._minibatches, self._validations) if queue]
         if not queues:
             return []
+        if next(self._picks) == 0:
+            queues.reverse()
         items = [queues[0][0]]
         if self._evaluator.grouped and self._evaluator.one_batch_at_a_time:
             items = list(itertools.takewhile(lambda item: item.request is queues[0][0].request, queues[0]))

@@ -104,9 +104,10 @@ class Lifecycle:
 
     def _require_some_reflection(self) -> None:
         """A budget can run out before three failures in a row, and the seed must not then pass for a result."""
-        progress = self._steps.trials.progress
-        if progress.errors and not any(each.texts is not None for each in self._view.proposals.values()):
-            raise RunFailed(f"No reflection succeeded. The last: {progress.cause}")
+        proposals = self._view.proposals.values()
+        failures = [each.reason for each in proposals if each.outcome == "failed"]
+        if failures and all(each.texts is None for each in proposals):
+            raise RunFailed(f"No reflection succeeded. The last: {failures[-1]}")
         if not self._view.candidates:
             raise RunFailed(f"The seed was not validated. {self._control.finish_reason}")
 
@@ -144,13 +145,9 @@ class Lifecycle:
             await asyncio.sleep(POLL)
 
     def _keep_time(self) -> None:
-        run, minutes = self._run, self._view.settings.minutes
-        if minutes is None or not self._view.candidates:
-            return
+        run = self._run
         waves = run.budget.held_back / (1 if run.problem.evaluator.grouped else run.problem.evaluator.workers)
-        reason = f"The budget of {minutes:g} minutes is used up."
-        was_up_before = self._view.last_ending == e.RunEnded("finished", reason)
-        if was_up_before or self._control.seconds + waves * run.dispatcher.latency.value >= minutes * 60:
+        if self._view.candidates and (reason := run.budget.lateness(waves * run.dispatcher.latency.value)):
             self._control.finish(reason)
 
     async def _tick(self) -> None:

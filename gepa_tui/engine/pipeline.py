@@ -112,7 +112,7 @@ class Pipeline:
             waiting = len(self._waiting())
             # Enough is kept for one last fold and its validation.
             proposals = 1 + (self._tactics.folds and bool(self._lanes or waiting))
-            if waiting >= max(lanes, FOLD_FROM) or not self._affords(validations=1, minibatches=2, proposals=proposals):
+            if waiting >= self._tactics.backlog or not self._affords(validations=1, minibatches=2, proposals=proposals):
                 return
             try:
                 # To a stopper that counts iterations without progress, a wave of lanes is one.

@@ -154,4 +154,5 @@ class Reflecting:
 def minibatch_result(run: Run, before: e.Scores | None, after: e.Scores | None) -> str:
     old, new = (run.view.shown_mean(scores or []) for scores in (before, after))
     words = ["a crash" if mean is None else display.score(mean) for mean in (old, new)]
-    return f"minibatch {words[0]} → {words[1]}"
+    crashes = (after or []).count(None) if new is not None else 0
+    return f"minibatch {words[0]} → {words[1]}" + (f", with {crashes} crashed or timed out" if crashes else "")

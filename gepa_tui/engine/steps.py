@@ -48,6 +48,8 @@ class Steps:
         limit = self._view.settings.proposals
         if limit is not None and self._view.proposal_count >= limit:
             raise OutOfBudget(f"The budget of {limit} proposals is used up.")
+        if reason := run.budget.lateness():
+            raise SearchOver(reason)
         if not self._view.candidates:
             return
         if self.is_perfect(0):

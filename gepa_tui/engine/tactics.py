@@ -11,10 +11,11 @@ from gepa_tui.journal.settings import AGENT_LANES, LANES
 
 FOLD_FROM = 4
 FOLD_AT_MOST = 8
-RACES = 3
+RACES = 2
 _PARENT_DRAWS = 3
 _CHEAP_VALIDATION = 8
-_SINGLES_AFTER_LOSSES = 32
+_SPELL_OF_SINGLES = 16
+_SPELL_IF_NO_FOLD_EVER_WON = 128
 
 
 @dataclass
@@ -45,6 +46,11 @@ class Tactics:
         """Without folds, siblings mostly repeat each other's work, and an agent's work is dear."""
         lanes = AGENT_LANES if self._uses_agents else LANES
         return self._view.settings.width or (lanes if self.folds else lanes // 2)
+
+    @property
+    def backlog(self) -> int:
+        """No lane starts while this many proposals wait. Until a fold has won, more would be a gamble."""
+        return max(self.lanes, FOLD_FROM) if self._record.has_won else FOLD_FROM
 
     @property
     def draws(self) -> int:
@@ -81,4 +87,5 @@ class Tactics:
             record.has_won, record.losses = True, 0
         elif margin < -1:
             record.losses += 2 if margin < -2 or not record.has_won else 1
-            record.singles_due = _SINGLES_AFTER_LOSSES * 2 ** (record.losses // 2 - 1) if record.losses >= 2 else 0
+            spell = _SPELL_OF_SINGLES if record.has_won else _SPELL_IF_NO_FOLD_EVER_WON
+            record.singles_due = spell * 2 ** (record.losses // 2 - 1) if record.losses >= 2 else 0

@@ -12,10 +12,12 @@ import msgspec
 
 from gepa_tui.errors import InputError
 from gepa_tui.files import write_text
+from gepa_tui.journal.commands import Configure
 from gepa_tui.journal.events import WorkerLaunched
 from gepa_tui.journal.folder import RunFolder
 from gepa_tui.journal.reader import JournalReader
 from gepa_tui.journal.records import Launch
+from gepa_tui.journal.settings import LIMITS
 from gepa_tui.journal.writer import JournalWriter
 
 
@@ -27,7 +29,7 @@ def start(launch: Launch, run_dir: Path | None = None, *, attended: bool) -> Run
             if journal.view().started:
                 raise InputError(f"{folder.path} already holds a run. Go on with it: gepa-tui resume {folder.path}")
     folder.create()
-    _spawn(folder, launch, attended, is_new=True)
+    _spawn(folder, launch, attended, {}, is_new=True)
     return folder
 
 
@@ -36,8 +38,24 @@ def resume(
 ) -> None:
     """Start the worker again. It runs the task's code, so only a user's own request may lead here."""
     launch = read_launch(folder)
+    restated = _overruling_steering(folder, overrides or [], reflector)
     overrides, reflector = launch.overrides + (overrides or []), reflector or launch.reflector
-    _spawn(folder, msgspec.structs.replace(launch, overrides=overrides, reflector=reflector), attended)
+    _spawn(folder, msgspec.structs.replace(launch, overrides=overrides, reflector=reflector), attended, restated)
+
+
+def _overruling_steering(folder: RunFolder, overrides: list[str], reflector: str | None) -> dict[str, str]:
+    """Steering outlasts a resume, so an override has to steer too if it only repeats what the task says."""
+    wanted = {"reflector": "none"} if reflector else {}
+    for key, _, value in (override.partition("=") for override in overrides):
+        section, _, name = key.strip().partition(".")
+        if section in ("budget", "search") and name in (*LIMITS, "schedule", "width", "session_strategy"):
+            wanted[name] = value.strip(" \"'")
+    if not wanted:
+        return {}
+    with JournalReader(folder) as journal:
+        view = journal.view()
+    declared = view.worker.declared if view.worker else view.settings
+    return {name: value for name, value in wanted.items() if getattr(view.settings, name) != getattr(declared, name)}
 
 
 def save(folder: RunFolder, launch: Launch) -> None:
@@ -69,7 +87,7 @@ def read_launch(folder: RunFolder) -> Launch:
     return msgspec.structs.replace(launch, target=target, cwd=cwd) if Path(target).exists() else launch
 
 
-def _spawn(folder: RunFolder, launch: Launch, attended: bool, is_new: bool = False) -> None:
+def _spawn(folder: RunFolder, launch: Launch, attended: bool, changes: dict[str, str], is_new: bool = False) -> None:
     with contextlib.ExitStack() as stack:
         # The worker inherits the lock, so there is no moment at which the run looks dead or can be claimed twice.
         lock = folder.claim()
@@ -77,6 +95,8 @@ def _spawn(folder: RunFolder, launch: Launch, attended: bool, is_new: bool = Fal
         assert lock.descriptor is not None
         journal = stack.enter_context(JournalWriter(folder))
         journal.forget_stops()
+        if changes:
+            journal.submit(Configure(changes))
         if is_new:
             save(folder, launch)
         # -P keeps the current folder off the import path, where a user's file could shadow one of our imports.

@@ -83,6 +83,8 @@ def test_a_run_outlives_its_launcher_and_takes_several_steerers_at_once(project)
         "mutation",
     ]
     assert 150 < shown["metric_calls"] <= 200
+    project.cli("resume", "run", "--set", "budget.metric_calls=150")
+    assert project.show()["settings"]["metric_calls"] == 150
 
 
 def test_an_evaluator_that_exits_the_process_is_a_crash(project):

@@ -126,6 +126,12 @@ def test_a_partly_validated_proposal_is_no_candidate(tmp_path):
         release.set()
 
 
+def test_one_worker_and_many_rejections_do_not_starve_the_seed(tmp_path):
+    evaluator = toy.Recording(lambda candidate, example: (0.5, {"Feedback": "so-so"}))
+    run(tmp_path, evaluator, lambda request: f"```\n{len(evaluator.calls)}\n```", workers=1, val=20, metric_calls=400)
+    assert sum(example["id"].startswith("val") for _, example in evaluator.calls[:100]) == 20
+
+
 def test_a_batch_evaluator_gets_grouped_calls(tmp_path):
     sizes = []
 
