@@ -57,8 +57,11 @@ def _start_private_cluster(ray: Any, home: Path) -> None:
     # this file in its HOME. Each worker gets the real HOME back when it loads the evaluator.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     quiet = {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase(), "RAY_USAGE_STATS_ENABLED": "0"}
-    constants = ray._private.ray_constants
-    with mock.patch.dict(os.environ, quiet), mock.patch.object(constants, "ENABLE_RAY_CLUSTER", False):
+    # Under `uv run`, Ray would otherwise copy the current folder and build a new environment for each worker.
+    local = mock.patch.multiple(
+        ray._private.ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False
+    )
+    with mock.patch.dict(os.environ, quiet), local:
         ray.init(address="local", include_dashboard=False, logging_level="WARNING", object_store_memory=1 << 29)
 
 

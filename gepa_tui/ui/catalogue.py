@@ -1,6 +1,6 @@
 """This folder's runs and task files, for the home screen. Reading them can be slow, so it happens on a thread."""
 
-import shutil
+import tempfile
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,7 +77,9 @@ def delete(folder: RunFolder) -> None:
     try:
         lock = folder.claim()
         try:
-            shutil.rmtree(folder.path)
+            # Moved away first: a reader that opened the journal meanwhile would make new files beside it.
+            with tempfile.TemporaryDirectory(prefix=".deleted-", dir=folder.path.parent) as waste:
+                folder.path.rename(Path(waste, "run"))
         finally:
             lock.release()
     except OSError as error:

@@ -99,9 +99,10 @@ def test_a_failed_or_cancelled_turn_leaves_no_trace(session, stage):
     session.send("one")
     stage.server.script = Reply(status=500)
     assert failure(session.send, "lost").kind == "unavailable"
-    watch = Watch()
-    stage.server.script = lambda request: watch.cancelled.set() or Reply(fault="stall")
+    watch, too_late = Watch(), threading.Event()
+    stage.server.script = lambda request: watch.cancelled.set() or Reply("late", gate=too_late)
     assert failure(session.send, "dropped", watch).kind == "cancelled"
+    too_late.set()
     stage.server.script = "fine"
     session.send("two")
     assert said(stage.server.requests[-1]) == [m["content"] for m in session.history[:3]] == ["one", "re one", "two"]

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 AGENTS_BIN = ROOT / ".agents" / "node_modules" / ".bin"
 DUMMY_KEY = "sk-dummy-key-for-the-loopback-server"
 
-_KEPT = ("CI", "LANG", "TMPDIR", "USER", "LOGNAME", "PYTHONHASHSEED", "PYTHONPYCACHEPREFIX")
+_KEPT = ("CI", "LANG", "TMPDIR", "USER", "LOGNAME", "PYTHONHASHSEED", "PYTHONPYCACHEPREFIX", "TEXTUAL_SNAPSHOT_TEMPDIR")
 _AGENTS = {"claude", "opencode"}
 _OFFLINE = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -29,7 +29,9 @@ _OFFLINE = {
 def _link_system_programs(folder):
     """The system's folders cannot go on PATH themselves: an agent may be installed there."""
     programs = {path.name: path for system in ("/usr/bin", "/bin") for path in Path(system).iterdir()}
-    programs |= {name: Path(found).resolve() for name in ("git", "node", "npm", "rg") if (found := shutil.which(name))}
+    programs |= {name: Path(found).resolve() for name in ("git", "node", "npm") if (found := shutil.which(name))}
+    # OpenCode downloads ripgrep unless it is on PATH. Claude Code's program is ripgrep when it runs under that name.
+    programs["rg"] = AGENTS_BIN / "claude"
     folder.mkdir(parents=True)
     for name in programs.keys() - _AGENTS:
         (folder / name).symlink_to(programs[name])

@@ -248,6 +248,7 @@ class RunScreen(Cockpit):
             self.select(self._subject_before_replay)
         else:
             self._replay().go(0)
+            self.feed.poll()
 
     def do_earlier(self) -> None:
         self._scrub(-1)
