@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gepa_tui.report.curves import Axis, Curve
+from gepa_tui.journal.curves import Axis, Curve
 from gepa_tui.report.markup import Html, tag
 
 _WIDTH, _HEIGHT = 960, 340

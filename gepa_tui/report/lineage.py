@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gepa_tui import display
+from gepa_tui.journal.curves import plotted
 from gepa_tui.journal.entities import Candidate, Proposal
+from gepa_tui.journal.trees import Branch, candidate_rows
 from gepa_tui.journal.view import RunView
 from gepa_tui.report.changes import changes
-from gepa_tui.report.curves import plotted
 from gepa_tui.report.markup import Content, Html, tag
-from gepa_tui.ui.trees import Branch, candidate_rows
 
 ROOM_FOR_DIFFS = 4_000_000
 """In characters of HTML. It keeps the page quick to make, to open and to mail, however long the run."""

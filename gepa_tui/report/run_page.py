@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterator
 
 from gepa_tui import display
+from gepa_tui.journal.curves import Axis, axes_for, best_so_far, plotted, spent_on
 from gepa_tui.journal.entities import Candidate
 from gepa_tui.journal.summary import cost_text
 from gepa_tui.journal.verdict import held_out
 from gepa_tui.journal.view import RunView
 from gepa_tui.report import figures
 from gepa_tui.report.changes import changes
-from gepa_tui.report.curves import Axis, axes_for, best_so_far, plotted, spent_on
 from gepa_tui.report.lineage import Lineage, outcomes, texts
 from gepa_tui.report.markup import Content, Html, page, section, table, tag
 

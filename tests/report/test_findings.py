@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from gepa_tui.journal import events as e
+from gepa_tui.journal.curves import Curve, mean_curve
 from gepa_tui.report.comparison import uncertainty
 from gepa_tui.report.comparison.findings import Arm, Findings
-from gepa_tui.report.curves import Curve, mean_curve
 from gepa_tui.student import critical_t
 from tests.report.driving import write_run
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from gepa_tui import display
+from gepa_tui.journal.curves import Axis, Curve, axes_for, curves_of, mean_curve, plotted
 from gepa_tui.report import figures
 from gepa_tui.report.comparison import tables
 from gepa_tui.report.comparison.findings import LETTERS, Arm, Findings
-from gepa_tui.report.curves import Axis, Curve, axes_for, curves_of, mean_curve, plotted
 from gepa_tui.report.markup import Content, Html, page, section, table, tag
 
 _COLOURS = 6

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 import typer
 
 from gepa_tui import display
+from gepa_tui.journal.curves import CALLS, Curve, curves_of, mean_curve
 from gepa_tui.report.comparison import tables
 from gepa_tui.report.comparison.findings import LETTERS, Findings
-from gepa_tui.report.curves import CALLS, Curve, curves_of, mean_curve
 
 _COLOURS = ("bright_blue", "yellow", "green", "magenta", "cyan", "red")
 _ROWS = 13

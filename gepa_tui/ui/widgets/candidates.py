@@ -3,10 +3,10 @@
 from functools import lru_cache
 
 from gepa_tui.journal.entities import Candidate, Proposal
+from gepa_tui.journal.trees import Branch, candidate_rows
 from gepa_tui.ui import wording
 from gepa_tui.ui.feed import Feed, Subject
 from gepa_tui.ui.text import Line, Span, fit, joined, plain
-from gepa_tui.ui.trees import Branch, candidate_rows
 from gepa_tui.ui.widgets.rows import TreeList
 
 _FIGURES = 26

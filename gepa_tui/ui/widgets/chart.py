@@ -7,6 +7,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from gepa_tui import display
+from gepa_tui.journal.curves import plotted, records_among
 from gepa_tui.journal.entities import Candidate
 from gepa_tui.ui import wording
 from gepa_tui.ui.feed import Feed, Subject
@@ -113,12 +114,8 @@ class ScoreChart(Lines, can_focus=True):
     def sync(self) -> None:
         view = self.feed.view
         if (pool := (view, len(view.candidates), view.best, view.failure_score, len(view.answers))) != self._pool:
-            self._pool, self._records = pool, []
-            scores = ((each, view.val_score(each)) for each in view.candidates if not each.excluded)
-            self._scores = {candidate: score for candidate, score in scores if score is not None}
-            for candidate in self._scores:
-                if not self._records or candidate.rank > self._records[-1].rank:
-                    self._records.append(candidate)
+            self._pool, self._scores = pool, dict(plotted(view))
+            self._records = records_among(self._scores)
         self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:

@@ -6,8 +6,8 @@ from typing import ClassVar, Generic, TypeVar
 from textual import events
 from textual.binding import Binding, BindingType
 
+from gepa_tui.journal.trees import Branch
 from gepa_tui.ui.text import Line, Paragraph, drawn, fit, plain, say, wrap
-from gepa_tui.ui.trees import Branch
 from gepa_tui.ui.widgets.lines import Moved, Scroller
 
 Key = TypeVar("Key", bound=Hashable)

@@ -1,10 +1,10 @@
 """Pane 2: the reflector's conversations as a tree of forks and resets."""
 
 from gepa_tui.journal.entities import SessionEntry
+from gepa_tui.journal.trees import Branch, session_chains, session_rows
 from gepa_tui.ui import wording
 from gepa_tui.ui.feed import Feed, Subject
 from gepa_tui.ui.text import Line, Span, fit, plain
-from gepa_tui.ui.trees import Branch, session_chains, session_rows
 from gepa_tui.ui.widgets.rows import TreeList
 
 _FIGURES = 23

@@ -47,12 +47,18 @@ def spent_on(candidate: Candidate, axis: Axis) -> float:
     return getattr(candidate, axis.attribute) if candidate.index else 0.0
 
 
+def records_among(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Those that beat all before them."""
+    records: list[Candidate] = []
+    for candidate in candidates:
+        if not records or candidate.rank > records[-1].rank:
+            records.append(candidate)
+    return records
+
+
 def best_so_far(view: RunView, axis: Axis) -> Curve | None:
-    steps, record = [], -math.inf
-    for candidate, score in plotted(view):
-        if candidate.rank > record:
-            record = candidate.rank
-            steps.append((spent_on(candidate, axis), score))
+    scores = dict(plotted(view))
+    steps = [(spent_on(record, axis), scores[record]) for record in records_among(scores)]
     # Refunded calls can take the meter back a little.
     steps = [(min(x for x, _ in steps[at:]), score) for at, (_, score) in enumerate(steps)]
     return Curve(steps, max(steps[-1][0], getattr(view.meter, axis.attribute))) if steps else None
