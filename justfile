@@ -30,6 +30,10 @@ install-check *pythons:
 bench *args:
     {{run}} python -m benchmarks.search {{args}}
 
+# Time the engine, the commands, the screen, the agents and the loading of data, each beside its peer
+speed *parts="engine commands screen agents loading": agents
+    for part in {{parts}}; do {{run}} python -m benchmarks.$part || exit; done
+
 # Watch a real run with faults and steering for leaks
 soak minutes="2": agents
     {{run}} python -m benchmarks.soak {{minutes}}
