@@ -23,9 +23,11 @@ from gepa_tui.bridge.seeds import generated_seed
 from gepa_tui.bridge.tracking import DeferredTracker, Tracking
 from gepa_tui.engine.entry import run_problem
 from gepa_tui.engine.observer import Observer
+from gepa_tui.engine.reflectors import require_price
 from gepa_tui.errors import RunFailed
 from gepa_tui.evaluation.threads import Threads
 from gepa_tui.journal.settings import LIMITS
+from harnesses.turns import Usage
 
 _SHORTCUTS = ("reflection_lm", "run_dir")
 
@@ -59,6 +61,7 @@ class _Call:
         if not any(place.settings.get(limit) for limit in LIMITS):
             require_a_limit(given, place.options)
         self.logger = given.logger or RunLog(place.files, prints=place.has_console)
+        self._seed_turns: list[Usage] = []
         keys.remember(given.wandb_api_key or "")
 
     def as_checked(self) -> SimpleNamespace:
@@ -69,14 +72,19 @@ class _Call:
     def generate_seed(self) -> str:
         place = self._venue
         reflector = place.reflector or reflectors_of(self._given, place.options)[0]
+        if place.options.max_usd or place.settings.get("usd") or self._given.max_reflection_cost:
+            require_price(reflector.harness)
         try:
-            return generated_seed(self._given, reflector, place.folder)
+            seed = generated_seed(self._given, reflector, place.folder)
         finally:
             reflector.harness.close()
+        self._seed_turns = seed.turns
+        return seed.text
 
     def search(self, parts: Any) -> Any:
         given, place, threads = self._given, self._venue, Threads()
         problem = problem_of(given, parts, place, self._choose_tier(given, place.options))
+        problem.seed_turns = self._seed_turns
         policy, tracker = (
             problem.search.validation_policy or Ranking(),
             DeferredTracker(parts.experiment_tracker, threads),

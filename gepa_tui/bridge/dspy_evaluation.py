@@ -58,6 +58,7 @@ class DspyEvaluator(AdapterEvaluator):
     def __init__(self, adapter: Any, **settings: Any) -> None:
         super().__init__(adapter, **settings)
         self._has_worked = self._has_given_feedback = False
+        self._feedback_calls = _ModelCalls()
         models = [dspy.settings.lm, *(predictor.lm for predictor in adapter.student.predictors())]
         for model in filter(None, [*models, adapter.reflection_lm]):
             keys.remember(*secrets_in(model.kwargs))
@@ -95,8 +96,10 @@ class DspyEvaluator(AdapterEvaluator):
     async def reflective_dataset(
         self, candidate: dict[str, str], rollouts: Sequence[Rollout], components: list[str], threads: Threads
     ) -> ReflectiveDataset:
+        """DSPy gets the feedback by calling the metric again, and the metric may be a model."""
         try:
-            dataset = await super().reflective_dataset(candidate, rollouts, components, threads)
+            with dspy.context(callbacks=[*dspy.settings.callbacks, self._feedback_calls]):
+                dataset = await super().reflective_dataset(candidate, rollouts, components, threads)
         except Exception as error:
             # DSPy has no class for this. In a program that otherwise works, it is only a branch that was not taken.
             if self._has_given_feedback and str(error).startswith("No valid predictions found"):
@@ -104,6 +107,10 @@ class DspyEvaluator(AdapterEvaluator):
             raise
         self._has_given_feedback = True
         return dataset
+
+    def take_feedback_costs(self) -> list[Usage]:
+        spent = self._feedback_calls.spent  # Another proposal's thread may be adding to it.
+        return [spent.pop() for _ in range(len(spent))]
 
     def describe(self, rollout: Rollout) -> tuple[str, str]:
         if not rollout.traces:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from gepa_tui.bridge.allowance import Allowance
 from gepa_tui.bridge.options import Options
 from gepa_tui.bridge.overrides import Overrides
 from gepa_tui.bridge.run_files import holds_gepas_run
@@ -31,6 +32,7 @@ class ScriptHost:
     def __init__(self, launch: Launch, folder: RunFolder, lock: Lock, attended: bool) -> None:
         self._launch, self._folder, self._lock, self._attended = launch, folder, lock, attended
         self._overrides = Overrides(launch)
+        self._allowance = Allowance()
         self._numbers = itertools.count(1)
         self._pid = os.getpid()
         self._journal_in_use = threading.Lock()
@@ -50,7 +52,8 @@ class ScriptHost:
         venue.is_over = self._folder_of(number + 1).journal.exists()
         self._overrides.apply(given, venue)
         venue.folder = self._folder_of(number)
-        with self._as_first(venue) if number == 1 else self._as_later(venue, number):
+        hosting = self._as_first(venue) if number == 1 else self._as_later(venue, number)
+        with self._allowance.lent_to(venue, [self._folder_of(earlier) for earlier in range(1, number)]), hosting:
             yield venue
             with JournalReader(venue.folder) as journal:
                 ending = journal.view().ended

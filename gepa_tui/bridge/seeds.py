@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+import msgspec
 from gepa import optimize_anything as oa
 
 from gepa_tui import keys
@@ -15,23 +16,31 @@ from gepa_tui.reflection.proposer import BadReply
 from gepa_tui.reflection.replies import NoText, Truncated, proposed_text
 from harnesses.errors import SessionError
 from harnesses.session import Conversation
+from harnesses.turns import Usage
 
 _RETRIES = 3
 
 
-def generated_seed(given: Any, reflector: Conversation, folder: RunFolder | None) -> str:
+class WrittenSeed(msgspec.Struct):
+    text: str
+    turns: list[Usage]
+
+
+def generated_seed(given: Any, reflector: Conversation, folder: RunFolder | None) -> WrittenSeed:
     """Kept in the run's folder under its objective's digest, so that a resumed run does not pay for another."""
     prompt = keys.mask(oa._build_seed_generation_prompt(given.objective, given.background, given.dataset))
-    kept = folder and folder.path / f"seed-{digest([given.objective, given.background])[:12]}.txt"
+    kept = folder and folder.path / f"seed-{digest([given.objective, given.background])[:12]}.json"
     if kept and kept.exists():
-        return kept.read_bytes().decode()
+        return msgspec.json.decode(kept.read_bytes(), type=WrittenSeed)
+    session = reflector.fork()
     try:
-        text = _write(reflector.fork(), prompt)
+        text = _write(session, prompt)
     except (SessionError, BadReply) as error:
         raise RunFailed(f"The reflector gave no seed candidate: {error}") from error
+    seed = WrittenSeed(text, [turn.usage for turn in session.turns[len(reflector.turns) :]])
     if kept:
-        write_text(kept, text)
-    return text
+        write_text(kept, msgspec.json.encode(seed).decode())
+    return seed
 
 
 def _write(session: Conversation, prompt: str) -> str:

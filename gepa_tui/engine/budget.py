@@ -152,7 +152,12 @@ class Budget:
     def fail_calls(self, calls: int, reserved: float, usage: Usage | None, refund: bool) -> None:
         self._release_calls(calls, reserved)
         self.calls -= calls if refund else 0
-        self._evaluation_usd += self._charge_failure(reserved, usage)
+        self._evaluation_usd += self._charge(reserved, usage)
+
+    def charge_feedback(self, usage: Usage) -> None:
+        """It needs no reservation: it costs less than the evaluations that its proposal has yet to start."""
+        self._evaluation_usd += self._charge(0.0, usage)
+        self._is_stale = True
 
     def _release_calls(self, calls: int, reserved: float) -> None:
         self.calls_in_flight -= calls
@@ -173,14 +178,15 @@ class Budget:
 
     def fail_turn(self, reserved: float, usage: Usage | None) -> float:
         self._release_turn(reserved)
-        return self._charge_failure(reserved, usage)
+        return self._charge(reserved, usage)
 
     def _release_turn(self, reserved: float) -> None:
         self._turns_in_flight -= 1
         self._turns_usd = self._turns_usd - reserved if self._turns_in_flight else 0.0
         self._is_stale = True
 
-    def _charge_failure(self, reserved: float, usage: Usage | None) -> float:
+    def _charge(self, reserved: float, usage: Usage | None) -> float:
+        """What was reported, or else what was reserved."""
         reported = usage.cost_usd if usage else None
         self._tokens += usage.input_tokens + usage.output_tokens if usage else 0
         self._estimated += reserved if reported is None else 0.0

@@ -141,12 +141,15 @@ class _Engine:
 
     async def _live(self) -> RunResult:
         problem, recorder = self._problem, self._recorder
-        if recorder.view.started is None:
+        if is_new := recorder.view.started is None:
             recorder.emit(opening.describe(problem))
             self._warnings += problem.warnings
         recorder.emit(e.WorkerStarted(os.getpid(), problem.settings))
         try:
             run = self._run = Run(problem, recorder, self._threads, self._attended, self._switched_to)
+            for usage in problem.seed_turns if is_new else ():
+                run.budget.start_turn(0.0)
+                run.budget.settle_turn(0.0, usage)
             before = (run.view.settings, run.view.reflectors)
             run.configure(self._settings)
             for warning in self._warnings:

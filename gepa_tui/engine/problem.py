@@ -14,6 +14,7 @@ from gepa_tui.journal.events import Settings, SourceFile
 from gepa_tui.reflection.guards import Guards
 from gepa_tui.reflection.proposer import Proposer
 from harnesses.session import Conversation
+from harnesses.turns import Usage
 
 
 @dataclass
@@ -77,3 +78,5 @@ class Problem:
     sources: dict[str, SourceFile] = field(default_factory=dict)
     observer: Observer = field(default_factory=Observer)
     warnings: Sequence[str] = ()
+    seed_turns: Sequence[Usage] = ()
+    """What a reflector spent on writing the seed. The run begins with it on the bill."""

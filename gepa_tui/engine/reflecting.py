@@ -60,6 +60,9 @@ class Reflecting:
             )
         except Exception as error:
             return self._trials.fail([trial], error)
+        finally:
+            for usage in run.problem.evaluator.take_feedback_costs():
+                run.budget.charge_feedback(usage)
         run.checkpoint.touch()
         if trial.is_open:
             run.observer.reflecting(trial)

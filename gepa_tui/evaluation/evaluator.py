@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gepa_tui.evaluation.threads import Threads
+from harnesses.turns import Usage
 
 ReflectiveDataset = Mapping[str, Sequence[Mapping[str, Any]]]
 
@@ -77,6 +78,10 @@ class Evaluator(ABC):
     @abstractmethod
     def describe(self, rollout: Rollout) -> tuple[str, str]:
         """The output and the feedback, as text for the screen. Called for every rollout, so keep it cheap."""
+
+    def take_feedback_costs(self) -> list[Usage]:
+        """What `reflective_dataset` has spent on models since this was last asked."""
+        return []
 
     def open(self) -> None:  # noqa: B027
         """Get ready, on the caller's thread. Raise `InputError` or `SessionError` for what is missing."""

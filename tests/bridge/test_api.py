@@ -16,7 +16,7 @@ from gepa.lm import LM
 from gepa.utils import CompositeStopper, MaxCandidateProposalsStopper, MaxMetricCallsStopper, NoImprovementStopper
 
 import gepa_tui
-from gepa_tui import CodingAgent, InputError, optimize, optimize_anything
+from gepa_tui import CodingAgent, InputError, LLMSession, optimize, optimize_anything
 from gepa_tui.engine import throttle
 from gepa_tui.journal.folder import RunFolder
 from gepa_tui.journal.reader import JournalReader
@@ -190,6 +190,17 @@ def test_an_adapters_state_and_a_generated_seed_are_resumed(tmp_path):
         settings = {"stop_callbacks": lambda state: True}
         seedless = {"seed": None, "objective": "Win.", "reflection_lm": lambda prompt: next(seeds)}
         assert anything(config=settings, run_dir=tmp_path / "b", **seedless).best_candidate == "first"
+
+
+def test_a_generated_seed_is_billed_once(server, clean_env, tmp_path):
+    server.script = lambda request: reflect(request.prompt) if "```\nfirst" in request.prompt else "```\nfirst\n```"
+    seedless = {"seed": None, "objective": "Win.", "reflection_lm": LLMSession(LM_MODEL, price=PRICE)}
+    for proposals in (1, 2):
+        anything(max_proposals=proposals, run_dir=tmp_path, **seedless)
+    assert len(server.requests) == 3 and view_of(tmp_path).meter.usd == pytest.approx(server.usd)
+    with pytest.raises(InputError, match="price"):
+        anything(max_usd=1, **seedless | {"reflection_lm": LM_MODEL})
+    assert len(server.requests) == 3
 
 
 def test_it_runs_inside_an_event_loop_with_the_callers_context():

@@ -39,13 +39,21 @@ def model(request):
 def compile_with(server, clean_env, monkeypatch):
     from gepa_tui.examples.dspy_program.solve import load_examples, metric
 
-    def compile_program(optimize, calls=55, log_dir=None, **ours):
+    def judged(gold, pred, trace=None, pred_name=None, pred_trace=None):
+        dspy.settings.lm(f"Judge this: {gold.question}")
+        return metric(gold, pred, trace, pred_name, pred_trace)
+
+    def compile_program(optimize, calls=55, log_dir=None, judge=False, **ours):
         monkeypatch.setattr(gepa, "optimize", lambda **arguments: optimize(**arguments, **ours))
         task_lm, reflection_lm = (
             dspy.LM(f"openai/gpt-4.1{size}", model_type="chat", cache=False, num_retries=0) for size in ("-nano", "")
         )
         optimizer = dspy.GEPA(
-            metric, max_metric_calls=calls, reflection_lm=reflection_lm, track_stats=True, log_dir=log_dir
+            judged if judge else metric,
+            max_metric_calls=calls,
+            reflection_lm=reflection_lm,
+            track_stats=True,
+            log_dir=log_dir,
         )
         with dspy.context(lm=task_lm):
             program = dspy.Predict("question -> answer: float")
@@ -72,9 +80,9 @@ def test_dspy_makes_the_same_requests_and_finds_the_same_programs_through_an_out
     assert ours.total_metric_calls == len(server.requests) - len(expected) and len(ours.candidates) > 1
 
 
-def test_the_programs_own_model_can_keep_a_session_and_its_cost_is_metered(server, compile_with, tmp_path):
+def test_the_programs_own_model_can_keep_a_session_and_all_costs_are_metered(server, compile_with, tmp_path):
     def run(calls):
-        return compile_with(gepa_tui.optimize, calls, str(tmp_path), session_strategy="fork", max_workers=4)
+        return compile_with(gepa_tui.optimize, calls, str(tmp_path), judge=True, session_strategy="fork", max_workers=4)
 
     first, second = run(22), run(40)
     last = [request for request in server.requests if is_reflection(request)][-1]

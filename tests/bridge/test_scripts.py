@@ -49,7 +49,7 @@ def search(seed, calls=7):
     def evaluate(text):
         with open("calls", "a") as file:
             file.write(".")
-        return len(text)
+        return len(text), {"cost_usd": 1.0}
     reflection = ReflectionConfig(custom_candidate_proposer=longer)
     config = GEPAConfig(engine=EngineConfig(max_metric_calls=calls), reflection=reflection)
     return optimize_anything(seed, evaluator=evaluate, config=config).best_candidate
@@ -100,6 +100,18 @@ def test_several_calls_each_get_a_run_and_a_resume_pays_for_none_again(tmp_path)
     assert shown(tmp_path, "run/call-2")["metric_calls"] == 10
 
 
+def test_a_dollar_cap_covers_all_of_a_scripts_calls(tmp_path):
+    source = PRELUDE + "for seed in 'abc':\n    print('result', search(seed))"
+    done = run_script(tmp_path, source, "--set", "budget.usd=11")
+    assert done.returncode == 1 and "earlier searches have used up budget.usd = 11" in done.stdout + done.stderr
+    assert len((tmp_path / "calls").read_text()) == 11 and "result b!\n" in done.stdout
+    again = gepa_tui(tmp_path, "resume", "run", "--set", "budget.usd=30")
+    assert "result c!!" in again.stdout and len((tmp_path / "calls").read_text()) == 3 * 7
+
+
+OVERLAPPING = PRELUDE.replace("return len(text)", "return len(text if seed == 'inner' else search('inner'))")
+
+
 @pytest.mark.parametrize(
     ("source", "options", "code", "message"),
     [
@@ -107,8 +119,9 @@ def test_several_calls_each_get_a_run_and_a_resume_pays_for_none_again(tmp_path)
         ("print('nothing')", [], 2, "ended without calling gepa.optimize"),
         (PRELUDE + "search('a')", ["--reflector", "lm:openai/any"], 2, "--reflector cannot reach a proposer"),
         (PRELUDE + "search('a')\n1 / 0", [], 1, "script.py raised ZeroDivisionError"),
+        (OVERLAPPING + "search('a')", ["--set", "budget.minutes=5"], 2, "searches that overlap"),
     ],
-    ids=["import", "no call", "unreachable", "raises later"],
+    ids=["import", "no call", "unreachable", "raises later", "overlap"],
 )
 def test_a_script_that_goes_wrong_says_why(tmp_path, source, options, code, message):
     done = run_script(tmp_path, source, *options)
