@@ -52,8 +52,10 @@ class RunLog:
 def write_gepas_files(run_dir: Path, state: Any, folder: RunFolder) -> None:
     if folder.path != run_dir.absolute():
         write_text(run_dir / _POINTER, f"{folder.path}\n")
-    for name, content in (("candidates.json", state.program_candidates), ("run_log.json", state.full_program_trace)):
-        write_text(run_dir / name, json.dumps(content, indent=2, default=json_default))
+    write_text(run_dir / "candidates.json", json.dumps(state.program_candidates, indent=2))
+    # A line for each iteration. With `indent`, this file would double the peak memory of a large run.
+    iterations = ",\n".join(json.dumps(entry, default=json_default) for entry in state.full_program_trace)
+    write_text(run_dir / "run_log.json", f"[\n{iterations}\n]")
     fields = {name: value for name, value in vars(state).items() if name not in ("_budget_hooks", "ranks")}
     try:
         data = cloudpickle.dumps(fields)
