@@ -9,7 +9,12 @@ from gepa_tui import display, keys
 from gepa_tui.cli import apply, check, compare, doctor, export, init, running, show, steer
 from gepa_tui.errors import InputError, RunFailed
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 
 @app.callback(invoke_without_command=True)

@@ -31,7 +31,7 @@ def apply(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
-    """Show the best candidate as a diff, and write it to the files that it came from."""
+    """Write the best candidate to the files that it came from. It shows the diff first, and asks."""
     from gepa_tui.journal.folder import RunFolder
     from gepa_tui.journal.reader import JournalReader
     from gepa_tui.report import applying
@@ -99,5 +99,5 @@ def _standing(view: "RunView", chosen: "Candidate") -> Iterator[str]:
         yield f"c{chosen.index} was excluded from this run."
     if view.status in ("running", "paused"):
         yield f"The run is still {view.status}, and may find a better one."
-    if view.status != "finished":
+    if chosen.index and view.started and view.started.sources:
         yield "Once a file of its seed has changed, a run cannot be resumed. --candidate c0 puts the seed back."

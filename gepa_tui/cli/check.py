@@ -16,7 +16,7 @@ def check(
     overrides: Overrides = None,
     reflector: Reflector = None,
 ) -> None:
-    """Validate a task, evaluate one example, try each reflector once, and say what the budget buys."""
+    """Try a task once, and say what its budget buys. It evaluates one example and asks each reflector once."""
     from gepa_tui.task.checking import check_task
     from gepa_tui.task.spec import read_task
 

@@ -12,7 +12,7 @@ _BILLING = {"key": "billed to a key", "subscription": "billed to a subscription"
 
 
 def doctor() -> None:
-    """Show which coding agents, logins and provider keys are found, and what to do about the others."""
+    """Show which coding agents, logins and keys are ready. It says what to do about the others."""
     from harnesses.discovery import KNOWN_KEYS, find_agents, find_provider_keys
 
     agents, keys = find_agents(), find_provider_keys()

@@ -39,7 +39,7 @@ def export(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite files without asking.")] = False,
 ) -> None:
-    """Write the best text, gepa's result JSON, the events, the scores and an HTML report to a folder."""
+    """Write a run's results to a folder. They are the best text, gepa's JSON, events, scores and an HTML report."""
     from gepa_tui.journal.folder import RunFolder
     from gepa_tui.journal.reader import JournalReader
     from gepa_tui.report.exporting import exported
@@ -53,7 +53,7 @@ def export(
         if not any(files.values()):
             raise InputError("The run has no best candidate yet.")
         contents = {folder / name: chunks for each in files.values() for name, chunks in each.items()}
-        _clear_the_way(list(contents), force)
+        _clear_the_way(folder, list(contents), force)
         save_all(contents)
     for form, names in files.items():
         paths = ", ".join(str(folder / name) for name in names) or "none yet"
@@ -62,11 +62,11 @@ def export(
         print(f"The run is unfinished ({view.status}), and this is what it has so far.")
 
 
-def _clear_the_way(paths: list[Path], force: bool) -> None:
+def _clear_the_way(folder: Path, paths: list[Path], force: bool) -> None:
     for path in paths:
-        if blocked := [folder for folder in path.parents if folder.exists() and not folder.is_dir()]:
+        if blocked := [parent for parent in path.parents if parent.exists() and not parent.is_dir()]:
             raise InputError(f"{blocked[0]} is a file, and the export needs a folder there. Choose another with --to.")
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file, and is in the way. Choose another folder with --to.")
-    if not force and (taken := [str(path) for path in paths if os.path.lexists(path)]):
-        require_consent(display.sanitise(f"Overwrite {', '.join(taken)}?"), "--force")
+    if not force and (taken := [str(path.relative_to(folder)) for path in paths if os.path.lexists(path)]):
+        require_consent(display.sanitise(f"Overwrite {', '.join(taken)} in {folder}?"), "--force")

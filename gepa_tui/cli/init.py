@@ -27,7 +27,7 @@ def init(
     output: Annotated[Path, typer.Option("--output", "-o", help="The task file to write.")] = Path("task.toml"),
     force: Annotated[bool, typer.Option("--force", help="Overwrite it.")] = False,
 ) -> None:
-    """Write a task file for a prompt and a spreadsheet, or for a file and a command."""
+    """Write a task file from your own files. Give a prompt and a spreadsheet, or a file and a command."""
     from gepa_tui.task.drafting import TaskDraft
     from gepa_tui.task.forecast import forecast_from_list_prices
     from gepa_tui.task.inference import complete

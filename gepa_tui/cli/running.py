@@ -32,7 +32,9 @@ def demo(
 
 
 def run(
-    task: Annotated[Path, typer.Argument(help="A task file, or a script that calls gepa or dspy.GEPA.")],
+    task: Annotated[Path, typer.Argument(help="A task file, or a script that calls gepa or dspy.GEPA.")] = Path(
+        "task.toml"
+    ),
     arguments: Annotated[list[str] | None, typer.Argument(help="For the script, after --.")] = None,
     headless: Headless = False,
     run_dir: RunDir = None,
@@ -41,7 +43,10 @@ def run(
 ) -> None:
     """Start a run from a task file or a script."""
     if not task.is_file():
-        raise InputError(f"There is no file {task}. Write a task file with: gepa-tui init")
+        from gepa_tui.task.texts import nearest_file
+
+        fault = f"{task} is a folder, not a task file." if task.is_dir() else f"There is no file {task}."
+        raise InputError(fault + (nearest_file(task) or " Write a task file with: gepa-tui init"))
     if task.suffix != ".py":
         from gepa_tui.task.spec import read_task
 

@@ -61,7 +61,7 @@ def steer(
     undo: Annotated[bool, typer.Option("--undo", help="Let an excluded candidate back in.")] = False,
     component: Annotated[str | None, typer.Option(help="Which component the file replaces.")] = None,
 ) -> None:
-    """Steer a run: fork, reset, hint, pause, change the budget and more."""
+    """Steer a run: fork, reset, hint, pause, set limits and more."""
     from gepa_tui.journal.folder import RunFolder
     from gepa_tui.journal.reader import JournalReader
 

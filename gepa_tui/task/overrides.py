@@ -54,7 +54,7 @@ def parse_reflector(choice: str) -> Document:
     if harness not in HARNESS_NAMES:
         if "/" in harness:
             raise InputError(f"--reflector takes HARNESS[:MODEL]. Did you mean lm:{choice}?")
-        raise unknown("harness", harness, HARNESS_NAMES)
+        raise InputError(f"{unknown('harness', harness, HARNESS_NAMES)} A model is written lm:PROVIDER/MODEL.")
     return {"harness": harness, "model": model} if model else {"harness": harness}
 
 

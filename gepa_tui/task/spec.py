@@ -22,6 +22,8 @@ def read_task(path: str | Path, overrides: Sequence[str] = (), reflector: str | 
     file = EXAMPLES / DEMO / "task.toml" if path == DEMO else Path(path).absolute()
     if file.suffix.lower() in (".csv", ".tsv", ".json", ".jsonl", ".xlsx"):
         raise InputError(f"{file.name} is data, not a task file. Write one for it with: gepa-tui init {path}")
+    if file.suffix == ".py":
+        raise InputError(f"{file.name} is not a task file. A script that calls gepa starts with: gepa-tui run {path}")
     return parse_task(read_text(file).text, file, overrides, reflector)
 
 
@@ -29,7 +31,8 @@ def parse_task(text: str, file: Path, overrides: Sequence[str] = (), reflector: 
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{file.name} is not valid TOML: {error}.{_advice(text, error)}") from None
+        advice = _advice(text, error) if file.suffix == ".toml" else " Write a task file with: gepa-tui init"
+        raise InputError(f"{file.name} is not valid TOML: {error}.{advice}") from None
     if reflector:
         replace_reflectors(document, reflector)
     for override in overrides:
@@ -38,7 +41,9 @@ def parse_task(text: str, file: Path, overrides: Sequence[str] = (), reflector: 
     try:
         return Task.at(file, document)
     except ValidationError as error:
-        raise InputError(f"{file.name}: {explain(error)}") from None
+        mistake = explain(error)
+        is_overridden = mistake.partition(":")[0] in (each.partition("=")[0].strip() for each in overrides)
+        raise InputError(f"--set {mistake}" if is_overridden else f"{file.name}: {mistake}") from None
 
 
 def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:

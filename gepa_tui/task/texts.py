@@ -1,6 +1,7 @@
 """Text files as people save them."""
 
 import codecs
+import difflib
 import io
 import re
 from collections import Counter
@@ -45,6 +46,13 @@ def with_plain_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def nearest_file(missing: Path) -> str:
+    """A question to end a message with, if something of much the same name lies beside the missing one."""
+    names = [path.name for path in missing.parent.glob("*") if path != missing]
+    nearest = difflib.get_close_matches(missing.name, names, n=1, cutoff=0.75)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         if path.exists() and not path.is_file():
@@ -52,6 +60,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
         if (size := path.stat().st_size) > limit:
             raise InputError(f"{path} has {size / MEGABYTE:,.1f} MB, and the limit is {limit // MEGABYTE} MB.")
         return path.read_bytes()
+    except FileNotFoundError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.{nearest_file(path)}") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 

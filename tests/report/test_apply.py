@@ -165,3 +165,8 @@ def test_an_excluded_candidate_is_not_the_best(cli):
     assert "nothing to apply" in cli("apply", "run", "-y").out
     assert Path("p").read_text() == "old\n"
     assert "was excluded" in cli("apply", "run", "--candidate", "1").out
+
+
+def test_it_says_that_a_finished_run_needs_its_seed_to_go_on(cli, prompt):
+    assert "--candidate c0" in cli("apply", "run", "--yes").out
+    assert "--candidate c0" not in cli("apply", "run", "--yes", "--candidate", "c0").out

@@ -117,7 +117,7 @@ def test_one_format_and_no_silent_overwriting(cli):
     assert files("out") == ["report.html"]
     Path("out/report.html").write_text("mine")
     refused = cli("export", "run", "--to", "out")
-    assert refused.code == 2 and "out/report.html" in refused.err and "--force" in refused.err
+    assert refused.code == 2 and "report.html in out?" in refused.err and "--force" in refused.err
     assert files("out") == ["report.html"] and Path("out/report.html").read_text() == "mine"
     assert cli("export", "run", "--to", "out", "--force").code == 0 and files("out") == FILES
     assert "is a file" in cli("export", "run", "--to", "out/report.html").err
@@ -192,3 +192,9 @@ def test_a_long_run_keeps_every_row_and_the_diffs_nearest_the_best(tmp_path, mon
     html = run_page(write_run(tmp_path, {"p": "a"}, [{"p": f"text{number}x"} for number in range(1500)]))
     assert html.count('class="row"') == 1501 and "no room for this diff" in html
     assert "text1490x" in html and "text10x" not in html
+
+
+def test_the_question_before_overwriting_names_the_folder_once(cli):
+    write_run("run", {"prompt": "old"})
+    cli("export", "run")
+    assert cli("export", "run").err.count("run-export") == 1
