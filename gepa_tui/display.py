@@ -30,6 +30,10 @@ def clip(text: str, limit: int, advice: str = "") -> str:
     return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters clipped{advice} ...]\n{text[-half:]}"
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
 def score(value: float | None, sign: str = "") -> str:
     if value is None:
         return "-"

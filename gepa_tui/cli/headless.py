@@ -13,8 +13,9 @@ from gepa_tui import display
 from gepa_tui.journal import events as e
 from gepa_tui.journal.log import LogTail
 from gepa_tui.journal.reader import JournalReader
-from gepa_tui.journal.summary import summary_lines
 from gepa_tui.journal.view import RunView
+from gepa_tui.report.next_steps import next_steps
+from gepa_tui.report.summary import reflector_name, summary_lines
 
 _POLL = 0.05
 
@@ -24,7 +25,7 @@ def line_for(event: e.Event, view: RunView) -> str | None:
         case e.RunStarted():
             return f"{event.name}: {event.train_size} train, {event.val_size} val, {event.test_size} test examples"
         case e.SettingsChanged():
-            reflectors = event.settings.reflector or ", ".join(each.label for each in event.reflectors) or "its own"
+            reflectors = event.settings.reflector or ", ".join(map(reflector_name, event.reflectors)) or "its own"
             settings = event.settings
             return f"schedule {settings.schedule}, sessions {settings.session_strategy}, reflector {reflectors}"
         case e.ProposalFinished():
@@ -58,12 +59,11 @@ class Follower:
         self._view = journal.view(until=after)
         self._output = LogTail(journal.folder, from_start=not after) if relays_output else None
         self._unfinished = ""
-        self._path = shlex.quote(str(journal.folder.path))
 
     def follow(self) -> RunView:
         watching = self._journal.folder.watch()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        print(f"Run: {self._path}")
+        print(f"Run: {shlex.quote(str(self._journal.folder.path))}")
         try:
             self._print_until_the_worker_ends()
         except KeyboardInterrupt:
@@ -126,7 +126,5 @@ class Follower:
             print(f"error: {display.sanitise(view.stop_reason or '')}", file=sys.stderr)
         if view.status == "crashed" and (last_words := LogTail(folder, from_start=True).read().strip()):
             print(f"{folder.log} ends: {display.one_line(last_words[-600:], 600)}", file=sys.stderr)
-        if view.best and folder.best.exists():
-            print(f"The best text is in {folder.best}")
-        if view.status != "finished" and folder.launch.exists():
-            print(f"Go on with: gepa-tui resume {self._path}")
+        for step in next_steps(folder, view):
+            print(display.sanitise(step))

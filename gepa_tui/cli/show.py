@@ -17,7 +17,8 @@ def show(
 
     from gepa_tui.journal.folder import RunFolder
     from gepa_tui.journal.reader import JournalReader
-    from gepa_tui.journal.summary import summary_json, summary_lines
+    from gepa_tui.journal.summary import summary_json
+    from gepa_tui.report.summary import summary_lines
 
     with JournalReader(RunFolder.find(run)) as journal:
         view = journal.view()

@@ -13,6 +13,7 @@ from gepa_tui.report import figures
 from gepa_tui.report.changes import changes
 from gepa_tui.report.lineage import Lineage, outcomes, texts
 from gepa_tui.report.markup import Content, Html, page, section, table, tag
+from gepa_tui.report.summary import reflector_line
 
 _MOST_WARNINGS = 50
 
@@ -115,9 +116,7 @@ def _facts(view: RunView) -> Iterator[tuple[str, str]]:
     yield "Proposals", outcomes([each for each in view.proposals.values() if each.kind != "seed"]) or "none"
     yield "Tokens", f"{view.meter.tokens:,}"
     for reflector in view.reflectors:
-        tally = view.tallies[reflector.label]
-        kept = f"{tally.accepted:,} of {tally.proposals:,} proposals kept"
-        yield "Reflector", f"{reflector.label}: {kept}, cost {display.dollars(tally.cost_usd)}"
+        yield "Reflector", reflector_line(view, reflector)
 
 
 def _warnings(view: RunView) -> Content:

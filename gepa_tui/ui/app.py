@@ -1,23 +1,26 @@
-"""The way into the screen, and the line that is printed on the way out."""
+"""The way into the screen, and what is printed on the way out."""
 
 import gc
-import shlex
 import sys
 
 from gepa_tui import display
-from gepa_tui.journal.folder import RUNS, RunFolder
+from gepa_tui.journal.folder import RunFolder
+from gepa_tui.journal.launcher import read_launch
+from gepa_tui.journal.verdict import held_out
 from gepa_tui.journal.view import RunView
+from gepa_tui.report.next_steps import next_steps
 
 
 def farewell(folder: RunFolder, view: RunView) -> str:
-    """One line on where the run stands, and how to come back to it."""
-    name = shlex.quote(folder.path.name if folder.path.parent == RUNS.absolute() else str(folder.path))
+    """Where the run stands, and what to type next. Each command has a line of its own, to be copied unbroken."""
     best = f", best c{view.best.index} {display.score(view.val_score(view.best))}" if view.best else ""
-    if view.status in ("running", "paused"):
-        return f"The run is still {view.status}{best}. Come back with: gepa-tui open {name}"
-    if view.status == "finished" or not folder.launch.exists():
-        return f"The run has {view.status}{best}. Open it again with: gepa-tui open {name}"
-    return f"The run has {view.status}{best}. Go on with: gepa-tui resume {name}"
+    lines = [f"The run {'is still' if view.status in ('running', 'paused') else 'has'} {view.status}{best}."]
+    if verdict := held_out(view):
+        lines.append(str(verdict))
+    # A script prints its own results, which the screen has kept off the terminal.
+    if folder.launch.exists() and read_launch(folder).target.endswith(".py"):
+        lines.append(f"What the script prints is in {folder.log}")
+    return "\n".join([*lines, *next_steps(folder, view)])
 
 
 def _run(folder: RunFolder | None) -> None:

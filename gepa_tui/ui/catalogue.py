@@ -9,8 +9,8 @@ from gepa_tui import display
 from gepa_tui.errors import InputError
 from gepa_tui.journal.folder import RunFolder
 from gepa_tui.journal.reader import JournalReader
-from gepa_tui.journal.summary import summary_lines
 from gepa_tui.journal.view import RunView
+from gepa_tui.report.summary import summary_lines
 from gepa_tui.ui import wording
 from gepa_tui.ui.text import Span
 

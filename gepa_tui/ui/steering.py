@@ -212,7 +212,7 @@ class Steering:
             await self.helm.send(c.SetNote(text or ""), "Saving the note")
 
     async def hint(self, subject: Subject) -> None:
-        waiting = wording.count(len(self._feed.live.hints), "hint")
+        waiting = display.count(len(self._feed.live.hints), "hint")
         reach = Field("reach", "For", options={"next": "the next reflection", "all": "every later reflection"})
         text = "Guidance that is added to the reflector's prompt."
         text += f" Leave it empty to clear the {waiting} in force." * bool(self._feed.live.hints)

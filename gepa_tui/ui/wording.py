@@ -2,7 +2,7 @@
 
 from gepa_tui import display
 from gepa_tui.journal.entities import Candidate, Proposal, SessionEntry
-from gepa_tui.journal.events import ReflectorInfo, RolloutStage
+from gepa_tui.journal.events import RolloutStage
 from gepa_tui.journal.view import RunView
 from gepa_tui.ui.feed import Feed
 from gepa_tui.ui.text import Span
@@ -21,10 +21,6 @@ _EVALUATIONS: dict[str, tuple[str, RolloutStage]] = {
     "child": ("testing", "child"),
     "validating": ("validating", "val"),
 }
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
 
 
 def tokens(number: int) -> str:
@@ -135,11 +131,6 @@ def origin(entry: SessionEntry) -> Span:
     if opened.by == "strategy":
         return what, "muted"
     return (f"{what} by you", "user") if opened.by == "user" else (f"auto {what}", "warn")
-
-
-def reflector(info: ReflectorInfo) -> str:
-    name = info.label.removesuffix(f":{info.model}")
-    return f"{name} ({info.model})" if info.model and info.model not in name else name
 
 
 def billing(kind: str) -> str:

@@ -81,7 +81,7 @@ async def test_a_transcript_opens_at_the_chosen_turn(story):
 async def test_agents_notes_log_and_warnings(story):
     async with using(story.folder) as user:
         await user.click("Agents")
-        await user.sees("5100  busy", "190 MB", "billed to an API key", "5 of 6 proposals (83%)")
+        await user.sees("5100  busy", "190 MB", "billed to an API key", "4 accepted, 1 folded, 1 lost")
         await user.press("]")
         await user.sees("The grader cannot parse fractions.")
         await user.press("]")
@@ -282,3 +282,20 @@ async def test_no_sequence_of_keys_and_sizes_breaks_the_screen(story):
         await user.pilot.resize_terminal(*WIDE)
         await user.press(*["escape"] * 4, "1", "b")
         await user.sees("RUNNING", "1 Candidates (7)")
+
+
+async def test_the_legend_counts_only_the_rows_that_it_would_add(story):
+    async with using(story.folder) as user:
+        shown = len(user.run.candidates.keys)
+        await user.sees(f"show {len(user.view.proposals) - shown} more")
+
+
+async def test_a_paused_run_claims_no_work_and_no_ending(story):
+    story.emit(e.ProposalAdvanced(story.begin([4]), "parent"))
+    story.commit()
+    async with using(story.folder, NARROW) as user:
+        await user.sees("Running c4 on 3 examples", " left (")
+        story.emit(e.Paused("Paused by the user.", "user"))
+        story.commit()
+        await user.sees("PAUSED", "Waiting for the run to continue")
+        assert " left (" not in user.text

@@ -143,7 +143,7 @@ def text_page(feed: Feed, proposal: Proposal) -> list[Paragraph]:
     if proposal.kind == "seed" and feed.view.started and feed.view.started.objective:
         page.append(labelled("objective", (feed.view.started.objective, "")))
     for name, text in feed.view.child_of(proposal).items():
-        size = f"{wording.count(len(text.splitlines()), 'line')}, {wording.count(len(text), 'character')}"
+        size = f"{display.count(len(text.splitlines()), 'line')}, {display.count(len(text), 'character')}"
         page += heading(name, size) + block(text)
     return page
 

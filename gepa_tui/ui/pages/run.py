@@ -9,6 +9,7 @@ from gepa_tui.journal.entities import Proposal
 from gepa_tui.journal.events import RolloutStage
 from gepa_tui.journal.summary import cost_text
 from gepa_tui.journal.view import RunView
+from gepa_tui.report.summary import fates, reflector_name
 from gepa_tui.ui import wording
 from gepa_tui.ui.actions import GROUPS, MOVES
 from gepa_tui.ui.feed import Feed
@@ -45,11 +46,9 @@ def agents_page(view: RunView) -> list[Paragraph]:
     page = heading("Reflectors")[1:]
     for info in view.reflectors:
         tally = view.tallies[info.label]
-        rate = f" ({tally.accepted / tally.proposals:.0%})" if tally.proposals else ""
-        kept = f"{tally.accepted} of {wording.count(tally.proposals, 'proposal')}{rate}, alone or in a fold"
         page += [
-            Paragraph(((wording.reflector(info), "bold"), (f"  {wording.count(tally.turns, 'turn')}", "muted"))),
-            labelled("  kept", (kept, "")),
+            Paragraph(((reflector_name(info), "bold"), (f"  {display.count(tally.turns, 'turn')}", "muted"))),
+            labelled("  proposals", (fates(view, info), "")),
             labelled("  cost", (display.dollars(tally.cost_usd) + _BILLING.get(info.billing, ""), "")),
         ]
     if not view.reflectors:

@@ -2,6 +2,7 @@
 
 from gepa_tui import display
 from gepa_tui.journal.events import TurnTaken
+from gepa_tui.report.summary import reflector_name
 from gepa_tui.ui import wording
 from gepa_tui.ui.feed import Feed
 from gepa_tui.ui.text import BLANK, Paragraph, block, heading, labelled, say
@@ -22,7 +23,7 @@ def _reply(feed: Feed, turn: int) -> list[Paragraph]:
 
 def _prompt(feed: Feed, turn: int, title: str = "Prompt") -> list[Paragraph]:
     prompt = text_of(feed.turn(turn).prompt)
-    return heading(title, wording.count(len(prompt), "character")) + block(prompt, "muted")
+    return heading(title, display.count(len(prompt), "character")) + block(prompt, "muted")
 
 
 def exchange(feed: Feed, turn: int) -> list[Paragraph]:
@@ -36,7 +37,7 @@ def facts(feed: Feed, session: str) -> list[Paragraph]:
     source = {"new": "new", "fork": f"fork of {opened.parent} at turn {opened.inherited}"}
     maker = {"user": "you", "strategy": "the strategy", "engine": "the engine"}[opened.by]
     words = [f"{source.get(opened.origin, f'reset of {opened.parent}')}, by {maker}"]
-    words += [wording.reflector(info) for info in feed.view.reflectors if info.label == opened.reflector] or [
+    words += [reflector_name(info) for info in feed.view.reflectors if info.label == opened.reflector] or [
         opened.harness
     ]
     words += ["without the notes"] * (not opened.notes) + [f"replaced by {entry.replaced_by}"] * bool(entry.replaced_by)

@@ -219,7 +219,7 @@ class NewRun(Dialog[Path]):
         if values.get("scorer") == "model":
             roles = dict.fromkeys(values["input"].split(_BETWEEN_COLUMNS), "input") | {values["answer"]: "answer"}
         size = (
-            f" {wording.count(len(table.rows), 'row')}, {wording.count(len(table.columns), 'column')}" if table else ""
+            f" {display.count(len(table.rows), 'row')}, {display.count(len(table.columns), 'column')}" if table else ""
         )
         self.preview.roles = roles
         self.preview.entitle([(table.name if table else "Data", "title"), (size, "muted")])

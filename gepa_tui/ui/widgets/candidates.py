@@ -14,6 +14,12 @@ _TALLY = 10
 _ROOMY = 62
 
 
+def _is_in_play(proposal: Proposal) -> bool:
+    """Proposals that are still being written have the live panes, and would crowd the pool out of this one."""
+    is_contending = proposal.outcome is None and (proposal.stage == "validating" or proposal.by == "user")
+    return proposal.candidate is not None or is_contending or proposal.kind == "seed"
+
+
 class CandidateTree(TreeList[int]):
     def __init__(self, feed: Feed) -> None:
         super().__init__("candidates")
@@ -34,10 +40,7 @@ class CandidateTree(TreeList[int]):
             self.reveal(subject.proposal)
 
     def _is_shown(self, proposal: Proposal) -> bool:
-        """Proposals that are still being written have the live panes, and would crowd the pool out of this one."""
-        is_contending = proposal.outcome is None and (proposal.stage == "validating" or proposal.by == "user")
-        in_play = proposal.candidate is not None or is_contending or proposal.kind == "seed"
-        return in_play or self.shows_rejected or proposal.id in (self.cursor, self._pinned)
+        return _is_in_play(proposal) or self.shows_rejected or proposal.id in (self.cursor, self._pinned)
 
     def lay_out(self) -> list[Branch[int]]:
         return candidate_rows(self.feed.view, self._is_shown, self.folded)
@@ -52,7 +55,9 @@ class CandidateTree(TreeList[int]):
         self.redraw()
 
     def legend(self) -> Line:
-        others = len(self.feed.view.proposals) - len(self.feed.view.candidates)
+        view = self.feed.view
+        contending = sum(each.candidate is None and _is_in_play(each) for each in view.open_proposals.values())
+        others = len(view.proposals) - len(view.candidates) - contending
         verb = "hide" if self.shows_rejected else "show"
         toggle = [("  .", "key @rejected"), (f" {verb} {others:,} more", "muted @rejected")] * (others > 0)
         return [("★", "warn"), (" best  ", "muted"), ("◆", "info"), (" Pareto", "muted"), *toggle] if self.keys else []

@@ -9,6 +9,7 @@ from gepa_tui import display
 from gepa_tui.journal.summary import cost_text
 from gepa_tui.journal.verdict import held_out
 from gepa_tui.journal.view import RunView
+from gepa_tui.report.summary import reflector_name
 from gepa_tui.ui import wording
 from gepa_tui.ui.actions import ACTIONS
 from gepa_tui.ui.feed import Feed, Replay
@@ -115,11 +116,11 @@ class Header(Lines):
             over = [(f" {gain}", style), (" over seed" * is_wide, "muted")] if view.best.index else []
             left.append([*best, *over, (" (lower is better)" * bool(is_wide and view.shown(1) == -1), "muted")])
         warnings = sum(notice.level == "warning" for _, notice in view.notices)
-        alerts: list[Line] = [[(wording.count(len(view.hints), "hint"), "user @hint")]] * bool(view.hints)
-        alerts += [[("! " + wording.count(warnings, "warning"), "warn @warnings")]] * bool(warnings)
-        reflectors = " + ".join(wording.reflector(info) + wording.billing(info.billing) for info in view.reflectors)
+        alerts: list[Line] = [[(display.count(len(view.hints), "hint"), "user @hint")]] * bool(view.hints)
+        alerts += [[("! " + display.count(warnings, "warning"), "warn @warnings")]] * bool(warnings)
+        reflectors = " + ".join(reflector_name(info) + wording.billing(info.billing) for info in view.reflectors)
         room = width - width_of(joined(left + alerts)) - 3
-        proposals = wording.count(view.proposal_count, "proposal")
+        proposals = display.count(view.proposal_count, "proposal")
         if room - len(proposals) - 2 >= len(reflectors):
             left.append([(proposals, "muted")])
         right = [(display.one_line(reflectors, room), "muted @tab:Agents")] if room > 8 else []
@@ -127,7 +128,7 @@ class Header(Lines):
 
     def _meters(self, width: int) -> Line:
         view = self.feed.view
-        name, seconds = (self.feed.is_ticking and first_limit(view)) or ("", 0)
+        name, seconds = (self.feed.is_ticking and not view.pause and first_limit(view)) or ("", 0)
         left = display.duration(seconds)
         endings = [f"ends in about {left}, at the {name} limit", f"~{left} left ({name})"] if name else [""]
         options = [(16, endings[0]), (10, endings[0]), *((length, endings[-1]) for length in (10, 6, 0))]

@@ -74,8 +74,10 @@ def _latest(feed: Feed, proposal: Proposal) -> list[Paragraph]:
     return lines
 
 
-def _waiting(proposal: Proposal) -> Paragraph:
-    examples = wording.count(len(proposal.minibatch), "example")
+def _waiting(feed: Feed, proposal: Proposal) -> Paragraph:
+    if feed.view.status == "paused" and proposal.stage != "reflecting":
+        return say("Waiting for the run to continue…", "muted")
+    examples = display.count(len(proposal.minibatch), "example")
     doing = {
         "parent": f"Running c{proposal.parent} on {examples}",
         "reflecting": "Waiting for the first word",
@@ -126,7 +128,7 @@ class LivePane(Document):
         reflector = (f" {wording.reflector_of(feed.view, proposal.session)}".rstrip(), "muted")
         title = [key, *_name(proposal), reflector]
         self.entitle(title[: None if width_of(title) <= self.size.width - 3 else -1], [wording.state(feed, proposal)])
-        self.show(proposal.id, body if len(body) > len(hints) else [*hints, _waiting(proposal)], follow=True)
+        self.show(proposal.id, body if len(body) > len(hints) else [*hints, _waiting(feed, proposal)], follow=True)
 
     async def on_click(self, event: events.Click) -> None:
         if event.button == 3:
@@ -163,7 +165,7 @@ class LiveList(RowList[int]):
             line += fit([(wording.reflector_of(feed.view, proposal.session) + " ", "muted")], 13)
         if stream := feed.writing(proposal):
             return [*line, *_ticker(stream, width - width_of(line))]
-        last = (_latest(feed, proposal) or [_waiting(proposal)])[-1]
+        last = (_latest(feed, proposal) or [_waiting(feed, proposal)])[-1]
         return [*line, last.gutter, *last.spans]
 
 
