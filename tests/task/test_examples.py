@@ -11,8 +11,9 @@ from gepa_tui.reflection import briefing
 from gepa_tui.reflection.fences import split
 from gepa_tui.reflection.prompts import TaskPrompts
 from gepa_tui.reflection.proposer import Sibling
+from gepa_tui.task.dataset import load_dataset
 from gepa_tui.task.loading import load_problem
-from gepa_tui.task.spec import EXAMPLES
+from gepa_tui.task.spec import EXAMPLES, read_task
 from harnesses import Conversation, Watch
 from tests.rig import LM_MODEL
 from tests.task.models import classifier, current_text, solver
@@ -45,6 +46,12 @@ def test_the_demos_held_out_score_rises_well_above_the_seeds(schedule):
     assert held_out_gain(view) > 0.2
     assert all(" -> " in line for line in view.best.components["rulebook"].splitlines())
     assert view.cost_usd == 0 and view.reflectors[0].label == "heuristic:not a language model"
+
+
+def test_the_demos_splits_share_no_ticket():
+    dataset = load_dataset(read_task("demo"), [])
+    tickets = [example.row["ticket"].casefold() for example in dataset.examples]
+    assert dataset.sizes == (180, 60, 60) and len(set(tickets)) == len(tickets)
 
 
 def test_the_demo_learns_whatever_data_it_is_given(tmp_path):
