@@ -11,7 +11,7 @@ from gepa_tui.errors import InputError, unknown
 from gepa_tui.journal.entities import Candidate
 from gepa_tui.journal.events import SourceFile
 from gepa_tui.journal.view import RunView
-from gepa_tui.report.saving import save_all
+from gepa_tui.report.saving import is_ours, save_all
 from gepa_tui.task.sources import Source, parse_source
 from gepa_tui.task.texts import MEGABYTE, read_bytes, with_plain_newlines
 
@@ -99,7 +99,7 @@ def _into_chosen_file(name: str, text: str, path: Path, marked_region: bool) -> 
 
 def _into_source(view: RunView, name: str, text: str, record: SourceFile) -> Change:
     elsewhere = f"Nothing was written. Choose a file yourself with --to {name}=FILE, which shows the diff first."
-    if Path(record.path).is_relative_to(Path(__file__).parents[1]):
+    if is_ours(record.path):
         raise InputError(f"{record.path}, where {name} came from, is a part of gepa-tui itself. {elsewhere}")
     if (old := _read(Path(record.path))) is None:
         raise InputError(f"{record.path}, where {name} came from, does not exist. {elsewhere}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from gepa_tui.journal.folder import RUNS, RunFolder
 from gepa_tui.journal.view import RunView
+from gepa_tui.report.saving import is_ours
 
 
 def next_steps(folder: RunFolder, view: RunView) -> Iterator[str]:
@@ -18,5 +19,6 @@ def next_steps(folder: RunFolder, view: RunView) -> Iterator[str]:
         yield f"Go on with: gepa-tui resume {name}"
         return
     yield f"Look through it with: gepa-tui open {name}"
-    if view.best and view.best.index and view.started and view.started.sources:
+    sources = view.started.sources.values() if view.started else ()
+    if view.best and view.best.index and any(not is_ours(source.path) for source in sources):
         yield f"Put it in your files with: gepa-tui apply {name}"

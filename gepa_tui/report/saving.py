@@ -36,3 +36,8 @@ def _draft(path: Path, chunks: Iterable[bytes], cleanup: contextlib.ExitStack) -
         file.flush()
         os.fsync(file.fileno())
     return draft
+
+
+def is_ours(path: str) -> bool:
+    """The examples that come with gepa-tui are never written to."""
+    return Path(path).is_relative_to(Path(__file__).parents[1])

@@ -71,7 +71,7 @@ class Steering:
             str(place): f"turn {place}  {plain(turn_result(self._feed, turn))}" for place, turn in enumerate(history, 1)
         }
         chosen = turn_of(self._feed, subject) if history else 0
-        return Field("turn", "Keep up to", str(chosen), options={"0": "no turns"} | turns)
+        return Field("turn", "Keep up to", str(chosen), options={"0": "no turns"} | turns, shows_place=False)
 
     @staticmethod
     def _turn(entry: SessionEntry, values: Values) -> int | None:

@@ -45,7 +45,7 @@ def mark(view: RunView, proposal: Proposal) -> Span:
             return "★", "warn"
         return ("◆", "info") if candidate.index in view.front else ("○", "muted")
     if proposal.outcome is None:
-        return "◌", "user"
+        return "◌", "user" if view.status in ("running", "paused") else "muted"
     return ("»", "muted") if proposal.outcome == "folded" else ("×", "muted")
 
 

@@ -1,4 +1,5 @@
 from gepa_tui.journal import events as e
+from gepa_tui.task.spec import EXAMPLES
 from tests.report.driving import write_run
 from tests.ui.story import conclude, tell
 
@@ -30,5 +31,6 @@ def test_the_log_ends_on_apply_only_where_there_is_something_to_apply(cli):
     write_run(".gepa-tui/runs/better", SEED, [CHILD], sources=from_file)
     write_run("same", SEED, sources=from_file)
     write_run("inline", SEED, [CHILD])
+    write_run("example", SEED, [CHILD], sources={"prompt": e.SourceFile(str(EXAMPLES / "demo/rulebook.txt"), "digest")})
     assert cli("open", "better").out.endswith("gepa-tui apply better\n")
-    assert "gepa-tui apply" not in cli("open", "same").out + cli("open", "inline").out
+    assert not any("gepa-tui apply" in cli("open", run).out for run in ("same", "inline", "example"))

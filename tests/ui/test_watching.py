@@ -299,3 +299,14 @@ async def test_a_paused_run_claims_no_work_and_no_ending(story):
         story.commit()
         await user.sees("PAUSED", "Waiting for the run to continue")
         assert " left (" not in user.text
+
+
+async def test_the_turn_to_fork_from_has_one_number(story):
+    async with using(story.folder) as user:
+        await user.opens("f")
+        assert "turn 3" in row_of(user, "Keep up to") and "4/4" not in row_of(user, "Keep up to")
+
+
+async def test_a_proposal_that_the_run_left_unfinished_does_not_look_busy(finished):
+    async with using(finished.folder) as user:
+        assert ("◌", "muted") in user.run.candidates.row(11, 80)

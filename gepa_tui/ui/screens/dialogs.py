@@ -114,11 +114,13 @@ class Field:
     placeholder: str = ""
     options: dict[str, str] | None = None
     """Value to label. Without them it takes any text."""
+    shows_place: bool = True
+    """Options that carry numbers of their own do without a second one."""
 
     def row(self) -> Widget:
         control: Widget
         if self.options:
-            control = Switcher(self.options, self.value, self.name)
+            control = Switcher(self.options, self.value, self.name, self.shows_place)
         else:
             control = Input(sanitise(self.value), self.placeholder, name=self.name, compact=True, classes="field")
         return Horizontal(Label(Content(self.label)), control, classes="row")

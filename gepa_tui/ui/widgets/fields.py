@@ -21,8 +21,9 @@ class Switcher(Lines, can_focus=True):
     class Changed(Message):
         pass
 
-    def __init__(self, options: dict[str, str], value: str, name: str) -> None:
+    def __init__(self, options: dict[str, str], value: str, name: str, shows_place: bool) -> None:
         super().__init__(classes="field", name=name)
+        self._shows_place = shows_place
         self.options, self.value = options, value if value in options else next(iter(options))
 
     def offer(self, options: dict[str, str], value: str) -> None:
@@ -39,5 +40,5 @@ class Switcher(Lines, can_focus=True):
         self.action_switch(-1 if event.x < 2 else 1)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        place = f" {list(self.options).index(self.value) + 1}/{len(self.options)} "
+        place = f" {list(self.options).index(self.value) + 1}/{len(self.options)} " * self._shows_place
         return [spread([("‹ ", "key"), (self.options[self.value], "")], [(place, "muted"), ("›", "key")], width)]
