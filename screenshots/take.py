@@ -1,4 +1,4 @@
-"""Regenerates the pictures in this folder from a real run of the demo: just screenshots
+"""Regenerates the pictures in this folder from real runs of the demo: just screenshots
 
 It needs the DejaVu Sans Mono font.
 """
@@ -14,7 +14,8 @@ from pathlib import Path
 import resvg_py
 
 from gepa_tui.journal import launcher
-from gepa_tui.journal.commands import Stop
+from gepa_tui.journal.commands import Pause, Stop
+from gepa_tui.journal.folder import RUNS, RunFolder
 from gepa_tui.journal.reader import JournalReader
 from gepa_tui.journal.records import Launch
 from tests.rig import bare_environment, wait_until
@@ -80,6 +81,21 @@ async def watch(folder):
             await take(user, name)
 
 
+def start_other_runs():
+    """So that home has a run in each of the usual states."""
+    others = [
+        ("demo-rounds", "search.schedule=rounds", Stop()),
+        ("demo-no-sessions", "search.session_strategy=none", Pause()),
+        ("demo-wide", "search.width=6", None),
+    ]
+    for name, setting, command in others:
+        folder = launcher.start(Launch("demo", str(Path.cwd()), [setting]), RUNS / name, attended=True)
+        with JournalReader(folder) as journal:
+            wait_until(lambda: (best := journal.view().best) and best.index)
+            if command:
+                journal.submit(command)
+
+
 async def review(folder):
     async with using(folder) as user:
         if folder.is_live():
@@ -94,8 +110,11 @@ async def review(folder):
         await user.press("b")
         await take(user, "replay")
     shutil.copy(str(resources.files("gepa_tui") / "examples/demo/tickets.csv"), ".")
+    start_other_runs()
     async with using(size=NARROW) as user:
-        await user.sees("finished")
+        await user.sees("finished", "stopped", "paused", "running")
+        await user.press("G")
+        await user.sees("Held-out")
         await take(user, "home")
         await user.pilot.resize_terminal(*WIDE)
         await user.opens("n")
@@ -109,9 +128,10 @@ def main():
         asyncio.run(watch(folder))
         asyncio.run(review(folder))
     finally:
-        with JournalReader(folder) as journal:
-            journal.submit(Stop())
-        wait_until(lambda: not folder.is_live())
+        for run in RunFolder.all():
+            with JournalReader(run) as journal:
+                journal.submit(Stop())
+        wait_until(lambda: not any(run.is_live() for run in RunFolder.all()))
 
 
 if __name__ == "__main__":
