@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -21,6 +22,7 @@ from harnesses.turns import Content, Delta, Turn, Usage, Watch, parts_of
 Messages = list[dict[str, Any]]
 
 _CACHED_ONLY_WHEN_MARKED = ("anthropic", "azure_ai", "bedrock", "openrouter", "vertex_ai")
+_WRAPPERS = re.compile(r"^(litellm\.\w+: )+(\w+Error: )?")
 _importing = threading.Lock()
 
 
@@ -165,8 +167,16 @@ class LiteLLM(Harness):
         except Exception as error:
             secrets = list(secrets_in(self._params))
             unknown = SessionError("setup", safe_line(f"{type(error).__name__}: {error}", secrets))
+            failure = classify(error, secrets) or unknown
             # The original may quote a key, so it stays out of tracebacks.
-            raise classify(error, secrets) or unknown from None
+            raise SessionError(failure.kind, self._worded(failure), failure.retry_after, failure.usage) from None
+
+    def _worded(self, failure: SessionError) -> str:
+        message = _WRAPPERS.sub("", str(failure))
+        if failure.kind != "auth" or self._params.get("api_key"):
+            return message
+        variable = f"{self._provider.upper()}_API_KEY"
+        return f"The key in {variable} was turned away: {message}" if variable in os.environ else message
 
 
 def _with_cache_marker(messages: Messages) -> Messages:

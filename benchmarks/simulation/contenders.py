@@ -24,6 +24,12 @@ from harnesses.turns import Turn, Usage
 
 MODEL_PRICE, AGENT_PRICE, AGENT_HISTORY_PRICE = 20, 200, 20
 """In rollouts: a plain reflection, an agent's, and each earlier turn in the agent's session."""
+SELECTIONS = {
+    "all": AllImprovements,
+    "best": BestImprovement,
+    "top2": lambda: TopKImprovements(2),
+    "top4": lambda: TopKImprovements(4),
+}
 
 
 @dataclass
@@ -94,9 +100,7 @@ def run_gepa(task, seed, parents=1, mutations=1, selection="all"):
         adapter=simulation,
         reflection_lm=simulation,
         sampling_strategy=PxNSampling(parents, mutations),
-        selection_strategy={"all": AllImprovements(), "best": BestImprovement(), "top2": TopKImprovements(2)}[
-            selection
-        ],
+        selection_strategy=SELECTIONS[selection](),
         max_metric_calls=budget,
         callbacks=[simulation],
         logger=SimpleNamespace(log=lambda message: None),

@@ -41,7 +41,7 @@ def run_script(launch: Launch, folder: RunFolder, lock: Lock, attended: bool) ->
         code, cause = _execute(script)
         _finish_as_python_would()
     if not host.has_begun:
-        raise InputError(cause or f"{script.name} ended without calling gepa.optimize, optimize_anything or dspy.GEPA.")
+        raise InputError(cause or _no_search(script))
     code = 0 if host.was_stopped and code == 130 else code
     if code and cause:
         print(cause, file=sys.stderr)
@@ -73,6 +73,13 @@ def _from_the_script(error: Exception, script: Path) -> TracebackType | None:
     while frames and frames.tb_frame.f_code.co_filename != str(script):
         frames = frames.tb_next
     return frames
+
+
+def _no_search(script: Path) -> str:
+    return (
+        f"{script.name} ended without calling gepa.optimize, optimize_anything or dspy.GEPA."
+        f" To improve the file itself: gepa-tui init {shlex.quote(script.name)} --command COMMAND"
+    )
 
 
 def _import_advice(script: Path) -> str:

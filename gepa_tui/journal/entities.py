@@ -107,7 +107,7 @@ class ReflectorTally:
     turns: int = 0
     proposals: int = 0
     accepted: int = 0
-    """Joined the pool, or went into a fold."""
+    folded: int = 0
     cost_usd: float | None = None
 
 

@@ -45,6 +45,11 @@ def _is_held(path: Path, probe: int) -> bool:
     return descriptor is None
 
 
+def default_name(target: Path) -> str:
+    """Of a task or script. Most task files are called task.toml, and their folder tells them apart."""
+    return target.resolve().parent.name if target.stem == "task" else target.stem
+
+
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).absolute()
@@ -86,6 +91,8 @@ class RunFolder:
         matches = runs[:1] if name == "last" else [run for run in runs if run.path.name.startswith(name)]
         if len(matches) > 1:
             raise InputError(f"{name!r} matches several runs: {', '.join(run.path.name for run in matches[:8])}.")
+        if not matches and name == "last":
+            raise InputError(f"This folder has no runs under {RUNS} yet. Start one, or give a run's path.")
         if not matches:
             raise InputError(f"No run at {name!r}: it holds no journal.db and names nothing under {RUNS}.")
         return matches[0]

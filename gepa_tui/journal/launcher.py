@@ -14,7 +14,7 @@ from gepa_tui.errors import InputError
 from gepa_tui.files import write_text
 from gepa_tui.journal.commands import Configure
 from gepa_tui.journal.events import WorkerLaunched
-from gepa_tui.journal.folder import RunFolder
+from gepa_tui.journal.folder import RunFolder, default_name
 from gepa_tui.journal.reader import JournalReader
 from gepa_tui.journal.records import Launch
 from gepa_tui.journal.settings import LIMITS
@@ -23,7 +23,7 @@ from gepa_tui.journal.writer import JournalWriter
 
 def start(launch: Launch, run_dir: Path | None = None, *, attended: bool) -> RunFolder:
     """Begin a new run. An `attended` one pauses on a fault and waits for the user, where another would fail."""
-    folder = RunFolder(run_dir) if run_dir else RunFolder.new(Path(launch.target).stem)
+    folder = RunFolder(run_dir) if run_dir else RunFolder.new(default_name(Path(launch.target)))
     if folder.journal.exists():
         with JournalReader(folder) as journal:
             if journal.view().started:

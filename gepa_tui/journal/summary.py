@@ -1,4 +1,4 @@
-"""A run in brief: the JSON of `show --json`, and the lines of `show`."""
+"""A run in brief: its cost in words, and the JSON of `show --json`."""
 
 from typing import Any
 
@@ -18,26 +18,6 @@ def cost_text(view: RunView) -> str:
     if meter.estimated_usd:
         remarks.append(f"{display.dollars(meter.estimated_usd)} estimated")
     return display.dollars(view.cost_usd) + (f" ({', '.join(remarks)})" if remarks else "")
-
-
-def summary_lines(view: RunView) -> list[str]:
-    name, limit = view.started.name if view.started else "run", view.settings.metric_calls
-    lines = [f"{name}: {view.status}" + (f". {view.stop_reason}" if view.stop_reason else "")]
-    lines.append(
-        f"{view.meter.calls}{f'/{limit}' if limit else ''} metric calls, {view.proposal_count} proposals,"
-        f" {len(view.candidates)} candidates, {display.duration(view.meter.seconds)}, cost {cost_text(view)}"
-    )
-    for reflector in view.reflectors:
-        tally = view.tallies[reflector.label]
-        billing = f", billed to a {reflector.billing}" if reflector.billing in ("key", "subscription") else ""
-        accepted = f"{tally.accepted}/{tally.proposals} proposals kept"
-        lines.append(f"Reflector {reflector.label}: {accepted}, cost {display.dollars(tally.cost_usd)}{billing}")
-    if view.best:
-        best, seed = (display.score(view.val_score(each)) for each in (view.best, view.candidates[0]))
-        lines.append(f"Best on validation: c{view.best.index} scores {best}; the seed scores {seed}.")
-    if verdict := held_out(view):
-        lines.append(str(verdict))
-    return [display.sanitise(line) for line in lines]
 
 
 def _candidate(view: RunView, candidate: Candidate) -> dict[str, Any]:

@@ -194,7 +194,8 @@ class RunView:
                 if proposal.session:
                     tally = self.tallies[self.sessions[proposal.session].opened.reflector]
                     tally.proposals += 1
-                    tally.accepted += event.outcome in ("accepted", "folded")
+                    tally.accepted += event.outcome == "accepted"
+                    tally.folded += event.outcome == "folded"
 
     def _fold_pool(self, event: e.Event, at: float) -> None:
         match event:

@@ -16,9 +16,8 @@ def reflector_name(info: ReflectorInfo) -> str:
 def fates(view: RunView, reflector: ReflectorInfo) -> str:
     """What became of its proposals. A folded one is no success yet: the fold that took it in may lose."""
     tally = view.tallies[reflector.label]
-    made = (each.proposal for each in view.candidates if each.proposal.outcome)
-    accepted = sum(view.sessions[each.session].opened.reflector == reflector.label for each in made if each.session)
-    counts = {"accepted": accepted, "folded": tally.accepted - accepted, "lost": tally.proposals - tally.accepted}
+    lost = tally.proposals - tally.accepted - tally.folded
+    counts = {"accepted": tally.accepted, "folded": tally.folded, "lost": lost}
     return ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count) or "no proposal has ended"
 
 

@@ -5,6 +5,7 @@ from gepa.core.data_loader import ListDataLoader
 from gepa_tui.engine.problem import Problem
 from gepa_tui.errors import InputError
 from gepa_tui.journal.events import RunStarted
+from gepa_tui.journal.folder import default_name
 from gepa_tui.journal.records import Launch
 from gepa_tui.reflection.guards import Guards
 from gepa_tui.reflection.kinds import Kind, guess_kind
@@ -52,7 +53,7 @@ def build_problem(task: Task, started: RunStarted | None = None) -> Problem:
     loaders = {split: ListDataLoader(dataset.rows(split)) for split in dataset.splits} if dataset else {}
     train = loaders.get("train", ListDataLoader([Row()]))
     return Problem(
-        name=task.name or (task.folder.name if task.path.stem == "task" else task.path.stem),
+        name=task.name or default_name(task.path),
         seed=seed,
         train=train,
         val=loaders.get("val", train),

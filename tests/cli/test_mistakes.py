@@ -14,6 +14,7 @@ import pytest
         ("check evaluate.py", "gepa-tui run evaluate.py"),
         ("run task.toml --set metric_calls=30", "error: --set metric_calls: metric_calls belongs under [budget]"),
         ("run task.toml --reflector gpt-4.1", "lm:PROVIDER/MODEL"),
+        ("apply last", "This folder has no runs"),
     ],
 )
 def test_a_mistake_is_answered_with_the_way_out(project, typed, told):
@@ -23,6 +24,7 @@ def test_a_mistake_is_answered_with_the_way_out(project, typed, told):
 
 def test_run_takes_task_toml_as_check_does(project):
     assert "finished" in project.cli("run", "--set", "budget.proposals=1")
+    assert project.cli("show", project.path.name).startswith(f"{project.path.name}: finished")
 
 
 def test_help_cuts_no_command_short(project):

@@ -81,7 +81,8 @@ def test_a_refused_request_is_named_free_and_not_retried(server, model, call, re
     error = failure(call, LiteLLM(model))
     assert (error.kind, error.retry_after, error.usage.cost_usd) == (kind, reply.retry_after, 0)
     assert len(server.requests) == 1
-    assert DUMMY_KEY not in str(error)
+    assert DUMMY_KEY not in str(error) and "Error: " not in str(error)
+    assert ("_API_KEY was turned away" in str(error)) == (kind == "auth")
 
 
 @both_protocols
