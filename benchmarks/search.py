@@ -10,13 +10,13 @@ from concurrent.futures import ProcessPoolExecutor
 from statistics import geometric_mean
 
 from benchmarks.simulation import curves
-from benchmarks.simulation.contenders import run_engine, run_gepa
+from benchmarks.simulation.contenders import SELECTIONS, run_engine, run_gepa
 from benchmarks.simulation.curves import DOLLARS, EVALUATIONS, TIME
 from benchmarks.simulation.worlds import TASKS
 
 DEFAULT = (1, 1, "all")
-SHAPES = [(1, 4), (4, 1), (8, 1), (2, 4), (4, 4), (16, 1)]
-GEPA_SETTINGS = [DEFAULT, *((*shape, pick) for shape in SHAPES for pick in ("all", "best", "top2"))]
+SHAPES = [(1, 4), (4, 1), (8, 1), (4, 4), (16, 1), (8, 4), (32, 1), (64, 1)]
+GEPA_SETTINGS = [DEFAULT, *((*shape, pick) for shape in SHAPES for pick in SELECTIONS)]
 
 
 class Contest:
