@@ -104,7 +104,8 @@ def main():
     quarter, meter, is_sound = len(samples) // 4, view.meter, view.status == "stopped" and not left
     print(f"{view.proposal_count} proposals, {meter.calls} calls, {len(view.answers)} commands; {view.status}")
     print(f"processes left behind: {len(left)}")
-    print(f"dollars: {meter.usd - meter.estimated_usd:.4f} reported, {server.usd:.4f} in the server's ledger")
+    reported = f"{meter.usd - meter.estimated_usd:.4f} reported, {meter.estimated_usd:.4f} estimated for lost calls"
+    print(f"dollars: {reported}, {server.usd:.4f} in the server's ledger")
     for column, (name, allowed) in enumerate(ALLOWED_GROWTH.items()):
         medians = [median(sample[column] for sample in samples[n * quarter : (n + 1) * quarter]) for n in range(4)]
         print(f"{name} by quarter: {', '.join(f'{value:.0f}' for value in medians)}")
