@@ -144,7 +144,10 @@ class Feed:
         recorded = {"parent": proposal.before, "child": proposal.after}.get(stage)
         return list(zip(proposal.minibatch, recorded, strict=False)) if recorded else self.progress(proposal, stage)
 
-    def subject_of(self, proposal: Proposal) -> Subject:
+    def subject_of(self, number: int | None) -> Subject:
+        """By number, since a replay may just have gone back to before a pane's proposal was accepted, or began."""
+        if number is None or (proposal := self.view.proposals.get(number)) is None:
+            return Subject()
         is_candidate = proposal.candidate is not None
         session = self.view.candidates[proposal.candidate or 0].session if is_candidate else proposal.session
         return Subject(proposal.id, session)

@@ -207,6 +207,17 @@ async def test_replay_steps_scrubs_plays_and_hides_the_future(finished):
         await user.sees("FINISHED", "vs c3")
 
 
+@pytest.mark.parametrize("size", [WIDE, NARROW], ids=["pane", "line"])
+async def test_a_replay_can_start_from_a_reflection_that_it_has_yet_to_reach(story, size):
+    async with using(story.folder, size) as user:
+        await user.press("5", "R")
+        await user.sees("REPLAY", "step 1/")
+        await user.press(*"}" * 6, "5")
+        await user.sees("c1")
+        await user.press(*"{" * 6)
+        await user.sees("step 1/")
+
+
 async def test_minimised_scores_and_crashes(tmp_path):
     run = Scribe(tmp_path / "run", val_size=2, minimise=True)
     run.accept(0, [-8.0, -12.0])

@@ -59,7 +59,7 @@ class Cockpit(Screen[None]):
         self.candidates.sync()
         self.sessions.sync()
         if best := self.feed.view.best:
-            self.select(self.feed.subject_of(best.proposal))
+            self.select(self.feed.subject_of(best.proposal.id))
         self.sync()
         self.app.theme_changed_signal.subscribe(self, lambda _: self.sync())
 
@@ -192,8 +192,7 @@ class Cockpit(Screen[None]):
         if subject.proposal and subject.proposal not in view.proposals:
             self.subject = self.candidates.subject() if self.candidates.keys else Subject(0)
         elif subject.session not in view.sessions:
-            proposal = view.proposals.get(subject.proposal or 0)
-            self.subject = self.feed.subject_of(proposal) if proposal else Subject(0)
+            self.subject = self.feed.subject_of(subject.proposal or 0) if view.proposals else Subject(0)
         self.detail.follow(self.subject)
 
     def _search_legend(self, pane: Widget) -> Line:

@@ -180,7 +180,7 @@ class RunScreen(Cockpit):
         if self.feed.view.best is None:
             raise InputError("No candidate has been scored yet.")
         self.candidates.set_query("")
-        self.select(self.feed.subject_of(self.feed.view.best.proposal))
+        self.select(self.feed.subject_of(self.feed.view.best.proposal.id))
 
     def do_rejected(self) -> None:
         self.candidates.shows_rejected = not self.candidates.shows_rejected

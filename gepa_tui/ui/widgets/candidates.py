@@ -31,8 +31,7 @@ class CandidateTree(TreeList[int]):
         self._tally = lru_cache(256)(self._count_changes)
 
     def subject(self) -> Subject:
-        proposal = self.feed.view.proposals.get(self.cursor) if self.cursor is not None and self.keys else None
-        return self.feed.subject_of(proposal) if proposal else Subject()
+        return self.feed.subject_of(self.cursor if self.keys else None)
 
     def follow(self, subject: Subject) -> None:
         if subject.proposal in self.feed.view.proposals and subject.proposal is not None:

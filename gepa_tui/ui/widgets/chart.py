@@ -108,7 +108,7 @@ class ScoreChart(Lines, can_focus=True):
         index = (here and here.candidate) or 0
         ahead = [each for each in self._records[::direction] if (each.index - index) * direction > 0]
         if ahead:
-            self._subject = self.feed.subject_of(ahead[0].proposal)
+            self._subject = self.feed.subject_of(ahead[0].proposal.id)
             self.post_message(Moved(self))
 
     def sync(self) -> None:

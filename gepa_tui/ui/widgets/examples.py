@@ -98,7 +98,7 @@ class ScoreGrid(RowList[int]):
         self._selected: int | None = None
 
     def subject(self) -> Subject:
-        return self.feed.subject_of(self.feed.view.candidates[self.cursor or 0].proposal) if self.keys else Subject()
+        return self.feed.subject_of(self.feed.view.candidates[self.cursor or 0].proposal.id if self.keys else None)
 
     def sync(self, selected: int | None) -> None:
         candidates = self.feed.view.candidates

@@ -113,7 +113,7 @@ class LivePane(Document):
         self.proposal: Proposal | None = None
 
     def subject(self) -> Subject:
-        return self.feed.subject_of(self.proposal) if self.proposal else Subject()
+        return self.feed.subject_of(self.proposal.id if self.proposal else None)
 
     def sync(self, place: int, proposal: Proposal | None) -> None:
         feed, self.proposal = self.feed, proposal
@@ -144,7 +144,7 @@ class LiveList(RowList[int]):
         self.feed = feed
 
     def subject(self) -> Subject:
-        return self.feed.subject_of(self.feed.view.proposals[self.cursor]) if self.keys and self.cursor else Subject()
+        return self.feed.subject_of(self.cursor if self.keys else None)
 
     def sync(self, proposals: list[Proposal]) -> None:
         self.set_keys([proposal.id for proposal in proposals])
