@@ -27,9 +27,10 @@ class Subject:
 
 
 class Replay:
-    def __init__(self, reader: JournalReader) -> None:
+    def __init__(self, reader: JournalReader, until: int) -> None:
+        """`until` is the live view's last event. The replay looks ahead in that view, so must not get past it."""
         self._reader = reader
-        self._steps = [seq for seq, _, event in reader.events() if isinstance(event, _STEPS)]
+        self._steps = [seq for seq, _, event in reader.events(until=until) if isinstance(event, _STEPS)]
         if not self._steps:
             raise InputError("Nothing has happened yet, so there is nothing to replay.")
         self.last = self.step = len(self._steps) - 1

@@ -218,6 +218,26 @@ async def test_a_replay_can_start_from_a_reflection_that_it_has_yet_to_reach(sto
         await user.sees("step 1/")
 
 
+async def test_a_hidden_pane_does_not_draw_what_a_replay_has_taken_away(story):
+    async with using(story.folder, NARROW) as user:
+        await user.press("5")
+        for action in ("zoom", "replay"):  # Both within one frame.
+            user.run.action_do(action)
+        await user.settle()
+        await user.sees("REPLAY", "No reflection is in flight")
+
+
+async def test_a_replay_ends_where_the_screen_was_when_it_began(story):
+    async with using(story.folder) as user:
+        unseen = story.begin([4])
+        story.emit(e.ProposalAdvanced(unseen, "reflecting"))
+        story.commit()
+        user.run.action_do("earlier")
+        await user.press(">")
+        await user.until(lambda: user.run.feed.replay.is_caught_up and unseen in user.view.proposals)
+        assert unseen not in user.run.feed.view.proposals
+
+
 async def test_minimised_scores_and_crashes(tmp_path):
     run = Scribe(tmp_path / "run", val_size=2, minimise=True)
     run.accept(0, [-8.0, -12.0])

@@ -232,7 +232,7 @@ class RunScreen(Cockpit):
     def _replay(self) -> Replay:
         if self.feed.replay is None:
             self._subject_before_replay = self.subject
-            self.feed.set_replay(Replay(self.feed.reader))
+            self.feed.set_replay(Replay(self.feed.reader, self.feed.live.seq))
         assert self.feed.replay
         return self.feed.replay
 

@@ -70,7 +70,8 @@ class Lines(Clickable):
         """Called before it is drawn at a new size."""
 
     def _draw_frame(self) -> None:
-        size = self.size
+        # A pane keeps its size for a moment after it is hidden, but is no longer kept in step with the run.
+        size = self.size if all(node.display for node in self.ancestors_with_self) else Size()
         size_before, self._frame_size = self._frame_size, size
         if size.area:
             if size != size_before:
