@@ -53,7 +53,7 @@ def request_for(user, reflector, proposal):
 
 async def onto_longest_session(user):
     entry = max(user.view.sessions.values(), key=lambda entry: entry.turn_count)
-    user.run.select(user.run.feed.subject_of(user.view.proposals[entry.proposals[-1]]))
+    user.run.select(user.run.feed.subject_of(entry.proposals[-1]))
     await user.press("2")
     assert user.run.target.session == entry.id
     assert entry.turn_count > 1
