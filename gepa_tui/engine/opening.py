@@ -23,9 +23,8 @@ def require_same_task(problem: Problem, view: RunView) -> None:
         return
     then, now = view.started.fingerprint, problem.fingerprint
     if different := [name for name in then | now if then.get(name) != now.get(name)]:
-        undo = " `gepa-tui apply RUN --candidate c0` writes the seed back." * bool(
-            "seed" in different and problem.sources
-        )
+        can_apply_seed = "seed" in different and problem.sources
+        undo = " `gepa-tui apply RUN --candidate c0` writes the seed back." if can_apply_seed else ""
         raise InputError(
             f"The {' and the '.join(different)} changed since this run began, and old scores cannot be mixed with new."
             f" Put back what it started with, or start a new run.{undo}"

@@ -42,7 +42,7 @@ class Forecast:
         if self.proposals is None:
             return "unknown, until the cost and speed of a call are known"
         parts = [
-            f"about {self.proposals:,} proposal{'s' * (self.proposals != 1)}",
+            f"about {display.count(self.proposals, 'proposal')}",
             f"{self.metric_calls:,} metric calls",
             "an unknown cost" if self.usd is None else display.dollars(self.usd),
             *([] if self.minutes is None else [display.duration(max(1, self.minutes * 60))]),
